@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.21)
+project(unbabble LANGUAGES CXX)
+
+set(UNBABBLE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF) # LTO could move AVX code into the baseline.
+
+find_package(Threads REQUIRED)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+  OUTPUT_VARIABLE XSIMD_PARENT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+include_directories(cpp)
+include_directories(SYSTEM "${XSIMD_PARENT}")
+if(NOT MSVC)
+  add_compile_options(-Wall -Wextra)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # Small matrices stay in registers only when unrolled.
+  add_compile_options(--param=max-completely-peeled-insns=3000)
+endif()
+if(UNBABBLE_SANITIZE)
+  add_compile_options(-fsanitize=${UNBABBLE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${UNBABBLE_SANITIZE})
+endif()
+
+set(isas baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  list(APPEND isas avx2 avx512)
+  add_compile_definitions(UNBABBLE_X86)
+  if(MSVC)
+    set(flags_avx2 /arch:AVX2)
+    set(flags_avx512 /arch:AVX512)
+  else()
+    set(flags_avx2 -march=x86-64-v3)
+    set(flags_avx512 -march=x86-64-v4)
+  endif()
+endif()
+
+file(GLOB plain_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/bindings/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${plain_sources})
+target_link_libraries(_core PRIVATE Threads::Threads)
+
+# The linker keeps the first copy of each inline function, so the narrowest set must come first.
+foreach(isa IN LISTS isas)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  target_compile_definitions(kernels_${isa} PRIVATE UNBABBLE_ISA=${isa})
+  target_compile_options(kernels_${isa} PRIVATE ${flags_${isa}})
+  target_link_libraries(_core PRIVATE kernels_${isa})
+endforeach()
+
+install(TARGETS _core DESTINATION unbabble)

@@ -1,0 +1,54 @@
+#include "bindings/mixture.h"
+
+namespace unbabble {
+
+void define_mixture(py::module_& module, const char* name, MixtureKernel (*choose)()) {
+  const auto fit = [choose](const py::array& z, const py::array& scatter, const py::array& weights,
+                            const py::array& band, const py::array& share,
+                            const std::optional<py::array>& emphasis,
+                            const std::optional<py::array>& allowed, float pseudo_count,
+                            int iterations, int align_every, bool learn_shapes, bool posteriors,
+                            int threads) {
+    MixtureProblem problem;
+    problem.observations = spectrogram("z", z);
+    const auto [count, frames, parts, lanes] = problem.observations.shape;
+    problem.scatter = tiles<float>("scatter", scatter, count, kAny, parts * parts / 4);
+    const Index classes = problem.scatter.shape[1];
+    require_range("the number of classes", classes, 1, kMaxClasses);
+    if (emphasis) problem.emphasis = tiles("emphasis", *emphasis, count, frames, 1);
+
+    MixtureWeights& rule = problem.weights;
+    rule.values = view<float, 3>("weights", weights, {kAny, classes, frames});
+    const Index bands = rule.values.shape[0];
+    rule.band = view<const int, 1>("band", band, {count});
+    for (Index tile = 0; tile < count; ++tile) {
+      require_range("band", *rule.band.at(tile), 0, bands - 1);
+    }
+    rule.share = view<const float, 2>("share", share, {bands, bands});
+    if (allowed) rule.allowed = view<const float, 2>("allowed", *allowed, {classes, frames});
+    rule.pseudo_count = pseudo_count;
+    problem.schedule = {
+        .iterations = iterations, .align_every = align_every, .learn_shapes = learn_shapes};
+
+    py::object result = py::none();
+    if (posteriors) {
+      const NewTiles out(count, frames, classes);
+      problem.posteriors = out.view;
+      result = out.array;
+    }
+    launch(threads, choose(), problem);
+    return result;
+  };
+  using py::literals::operator""_a;
+  module.def(name, fit, "z"_a, "scatter"_a, "weights"_a, "band"_a, "share"_a, py::kw_only(),
+             "emphasis"_a = py::none(), "allowed"_a = py::none(), "pseudo_count"_a = 0.F,
+             "iterations"_a, "align_every"_a = 0, "learn_shapes"_a = true, "posteriors"_a = true,
+             "threads"_a = 1);
+}
+
+void bind_mixture(py::module_& module) {
+  define_mixture(module, "fit_angular_gaussian",
+                 []() -> MixtureKernel { return UNBABBLE_DISPATCH(fit_angular_gaussian); });
+}
+
+}  // namespace unbabble

@@ -1,0 +1,14 @@
+// The extension module. python/unbabble/_core.pyi documents its functions.
+#include "bindings/arrays.h"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace unbabble;
+  module.attr("TILE") = kTile;
+  module.attr("MAX_CLASSES") = kMaxClasses;
+  module.def("supported_isas", &supported_isas);
+  module.def("select_isa", &select_isa);
+  bind_spatial(module);
+  bind_mixture(module);
+  bind_fullrank(module);
+  bind_papers(module);
+}

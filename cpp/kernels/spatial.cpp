@@ -1,0 +1,129 @@
+#include "kernels/spatial.h"
+
+#include "simd/hermitian.h"
+
+namespace unbabble {
+namespace {
+
+constexpr int kSubspaceIterations = 4;
+
+template <class Channels>
+void weighted_sums(Channels m, Lanes lanes, ConstTiles x, ConstTiles weights, Tiles out) {
+  constexpr Index kFrames = kChunk<Channels>;
+  const Index size = padded(m * m);
+  const Index classes = out.shape[1];
+  Buffer sums = zeros(classes * size);
+  Buffer features = zeros(kFrames * size);
+  std::array<Vec, kFrames * kMaxClasses> chunk;
+  chunk.fill(1.F);
+  for (Index first = 0; first < x.shape[1]; first += kFrames) {
+    chunk_features(m, lanes, x, first, features.data());
+    for (Index c = 0; weights && c < std::min(kFrames, x.shape[1] - first); ++c) {
+      lanes.load_row(weights, first + c, &chunk[c * classes]);
+    }
+    multiply<true>({chunk.data(), 1, classes}, {features.data(), size, 1}, classes, kFrames, size,
+                   sums.data());
+  }
+  for (Index k = 0; k < classes; ++k) lanes.store_row(out, k, &sums[k * size]);
+}
+
+// a^H b
+Complex inner(Index m, const Complex* a, const Complex* b) {
+  Complex sum = complex_zero();
+  for (Index i = 0; i < m; ++i) sum.add_product(a[i].conj(), b[i]);
+  return sum;
+}
+
+// Gram-Schmidt under the inner product a^H C b, by rows. `images` receives C times each row.
+void orthonormalise(Index m, const Vec* covariance, Index rows, Complex* basis, Complex* images) {
+  for (Index d = 0; d < rows; ++d) {
+    Complex* row = basis + d * m;
+    Complex* image = images + d * m;
+    for (Index e = 0; e < 2 * d; ++e) {  // twice, as float32 needs for close microphones
+      const Complex overlap = inner(m, images + (e % d) * m, row);
+      for (Index i = 0; i < m; ++i) row[i].subtract_product(overlap, basis[(e % d) * m + i]);
+    }
+    apply(m, covariance, row, image);
+    const Vec factor = 1.F / xsimd::sqrt(xsimd::max(inner(m, row, image).re, Vec(kTiny)));
+    for (Index i = 0; i < m; ++i) {
+      row[i] = row[i] * factor;
+      image[i] = image[i] * factor;
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void covariances<kIsa>(ConstTiles x, ConstTiles weights, Tiles out, Team& team) {
+  with_channels(x.shape[2] / 2, [&](auto m) {
+    for_lanes(team, x.shape[0], [&](Lanes lanes) { weighted_sums(m, lanes, x, weights, out); });
+  });
+}
+
+template <>
+void whitening<kIsa>(ConstTiles covariance, float loading, Tiles forward, Tiles backward,
+                     Team& team) {
+  const Index m = backward.shape[1];
+  const Index rows = forward.shape[1];
+  for_lanes(team, covariance.shape[0], [&](Lanes lanes) {
+    Buffer c = zeros(m * m);
+    lanes.load_row(covariance, 0, c.data());
+    const Vec level = xsimd::sqrt(trace(m, c.data()) / static_cast<float>(m) + 1e-20F);
+    normalise(m, c.data(), loading);
+
+    std::vector<Complex> basis(rows * m, complex_zero());
+    std::vector<Complex> images(basis);
+    for (Index d = 0; d < rows; ++d) basis[d * m + d * m / rows].re = 1.F;
+    orthonormalise(m, c.data(), rows, basis.data(), images.data());
+    for (int step = 0; rows < m && step < kSubspaceIterations; ++step) {
+      basis = images;
+      orthonormalise(m, c.data(), rows, basis.data(), images.data());
+    }
+    for (Index d = 0; d < rows; ++d) {
+      for (Index i = 0; i < m; ++i) {
+        lanes.store_complex(forward, d, i, basis[d * m + i].conj() * (1.F / level));
+        lanes.store_complex(backward, i, d, images[d * m + i] * level);
+      }
+    }
+  });
+}
+
+template <>
+void transform<kIsa>(ConstTiles matrix, ConstTiles x, bool unit, Tiles out, Team& team) {
+  const Index rows = matrix.shape[1];
+  with_channels(x.shape[2] / 2, [&](auto m) {
+    for_lanes(team, x.shape[0], [&](Lanes lanes) {
+      for (Index t = 0; t < x.shape[1]; ++t) {
+        Column<decltype(m)> z;
+        load_column(m, lanes, x, t, z.data());
+        Vec energy(kTiny);
+        for (Index d = 0; d < rows; ++d) {
+          Complex sum = complex_zero();
+          for (Index i = 0; i < m; ++i) sum.add_product(lanes.load_complex(matrix, d, i), z[i]);
+          lanes.store_complex(out, t, d, sum);
+          energy += sum.norm();
+        }
+        if (!unit) continue;
+        const Vec factor = 1.F / xsimd::sqrt(energy);
+        for (Index d = 0; d < 2 * rows; ++d) lanes.store(out, t, d, lanes.load(out, t, d) * factor);
+      }
+    });
+  });
+}
+
+template <>
+void apply_masks<kIsa>(ConstTiles masks, ConstTiles x, Index classes, Tiles out, Team& team) {
+  for_lanes(team, x.shape[0], [&](Lanes lanes) {
+    for (Index t = 0; t < x.shape[1]; ++t) {
+      for (Index k = 0; k < classes; ++k) {
+        const Vec mask = lanes.load(masks, t, k);
+        for (Index i = 0; i < x.shape[2]; ++i) {
+          lanes.store(out, t, k * x.shape[2] + i, mask * lanes.load(x, t, i));
+        }
+      }
+    }
+  });
+}
+
+}  // namespace unbabble

@@ -1,0 +1,27 @@
+// Per-bin linear algebra on spectrograms.
+#pragma once
+
+#include "core/isa.h"
+#include "core/team.h"
+#include "core/view.h"
+
+namespace unbabble {
+
+// out[k] = sum over frames of weights[k] x x^H. Without weights there is one class, weighted 1.
+template <Isa>
+void covariances(ConstTiles x, ConstTiles weights, Tiles out, Team& team);
+
+// From a covariance C: forward (D x M) with forward C forward^H = I, and backward (M x D), its
+// inverse. D < M keeps the strongest directions.
+template <Isa>
+void whitening(ConstTiles covariance, float loading, Tiles forward, Tiles backward, Team& team);
+
+// out = matrix x, scaled to length 1 if `unit`.
+template <Isa>
+void transform(ConstTiles matrix, ConstTiles x, bool unit, Tiles out, Team& team);
+
+// out[k M + m] = masks[k] x[m], for the first `classes` masks.
+template <Isa>
+void apply_masks(ConstTiles masks, ConstTiles x, Index classes, Tiles out, Team& team);
+
+}  // namespace unbabble

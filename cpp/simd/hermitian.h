@@ -1,0 +1,177 @@
+// Small Hermitian matrices, one per lane.
+//
+// H is packed into M * M real numbers. For i > j, [i M + j] is Re H_ij and [j M + i] is Im H_ij;
+// the diagonal stays in place. Packed z z^H is the feature vector of an observation: a weighted
+// covariance is a sum of features, and z^H H z is their dot product with double_off_diagonal(H).
+#pragma once
+
+#include "simd/product.h"
+
+namespace unbabble {
+inline namespace UNBABBLE_ISA {
+
+template <class Channels>
+using Packed = std::array<Vec, kCapacity<Channels> * kCapacity<Channels>>;
+template <class Channels>
+using Column = std::array<Complex, kCapacity<Channels>>;
+
+// Frames are handled in chunks whose features fit the first-level cache.
+template <class Channels>
+inline constexpr Index kChunk = kCapacity<Channels> <= 4 ? 16 : 8;
+
+XSIMD_INLINE Complex below(Index m, const Vec* h, Index i, Index j) {
+  return {h[i * m + j], h[j * m + i]};
+}
+
+XSIMD_INLINE void set_below(Index m, Vec* h, Index i, Index j, const Complex& value) {
+  h[i * m + j] = value.re;
+  h[j * m + i] = value.im;
+}
+
+XSIMD_INLINE Complex entry(Index m, const Vec* h, Index i, Index j) {
+  if (i == j) return {h[i * m + i], Vec(0.F)};
+  return i > j ? below(m, h, i, j) : below(m, h, j, i).conj();
+}
+
+XSIMD_INLINE Vec trace(Index m, const Vec* h) {
+  Vec sum = h[0];
+  for (Index i = 1; i < m; ++i) sum += h[i * m + i];
+  return sum;
+}
+
+inline void add_to_diagonal(Index m, Vec* h, Vec amount) {
+  for (Index i = 0; i < m; ++i) h[i * m + i] += amount;
+}
+
+inline void scale(Index m, Vec* h, Vec factor) {
+  for (Index d = 0; d < m * m; ++d) h[d] *= factor;
+}
+
+// Scales to trace M and adds `loading` I, so that even a zero matrix can be inverted.
+inline void normalise(Index m, Vec* h, float loading) {
+  scale(m, h, static_cast<float>(m) / (trace(m, h) + kTiny));
+  add_to_diagonal(m, h, loading);
+}
+
+inline void double_off_diagonal(Index m, Vec* h) {
+  scale(m, h, 2.F);
+  for (Index i = 0; i < m; ++i) h[i * m + i] *= 0.5F;
+}
+
+// One frame of a spectrogram; zeros past its end.
+template <class Channels>
+XSIMD_INLINE void load_column(Channels m, Lanes lanes, ConstTiles x, Index frame, Complex* z) {
+  if (frame >= x.shape[1]) {
+    std::fill_n(z, static_cast<Index>(m), complex_zero());
+    return;
+  }
+  const float* values = x.at(lanes.tile, frame, 0, lanes.first);
+  for (Index i = 0; i < m; ++i) {
+    z[i] = {Vec::load_unaligned(values + 2 * i * kTile),
+            Vec::load_unaligned(values + (2 * i + 1) * kTile)};
+  }
+}
+
+// h = z z^H
+template <class Channels>
+XSIMD_INLINE void outer(Channels m, const Complex* z, Vec* h) {
+  for (Index i = 0; i < m; ++i) {
+    h[i * m + i] = z[i].norm();
+    for (Index j = 0; j < i; ++j) {
+      set_below(m, h, i, j,
+                {xsimd::fma(z[i].re, z[j].re, z[i].im * z[j].im),
+                 xsimd::fms(z[i].im, z[j].re, z[i].re * z[j].im)});
+    }
+  }
+}
+
+// The features of kChunk frames, padded(M * M) apart.
+template <class Channels>
+void chunk_features(Channels m, Lanes lanes, ConstTiles x, Index first, Vec* features) {
+  for (Index c = 0; c < kChunk<Channels>; ++c) {
+    Column<Channels> z;
+    load_column(m, lanes, x, first + c, z.data());
+    outer(m, z.data(), features + c * padded(m * m));
+  }
+}
+
+// y = H z
+template <class Channels>
+XSIMD_INLINE void apply(Channels m, const Vec* h, const Complex* z, Complex* y) {
+  for (Index i = 0; i < m; ++i) {
+    Complex sum = z[i] * h[i * m + i];
+    for (Index j = 0; j < m; ++j) {
+      if (j != i) sum.add_product(entry(m, h, i, j), z[j]);
+    }
+    y[i] = sum;
+  }
+}
+
+// H = L D L^H in place: unit lower L below the diagonal, and 1 / D on it. A pivot that rounding
+// has eaten is held at a millionth of its diagonal entry.
+template <class Channels>
+XSIMD_INLINE void factorise(Channels m, Vec* h) {
+  for (Index i = 0; i < m; ++i) {
+    Column<Channels> row;  // (L D)_ij
+    Vec pivot = h[i * m + i];
+    const Vec floor = xsimd::fma(pivot, Vec(1e-6F), Vec(kTiny));
+    for (Index j = 0; j < i; ++j) {
+      row[j] = below(m, h, i, j);
+      for (Index l = 0; l < j; ++l) row[j].subtract_product(row[l], below(m, h, j, l).conj());
+      const Complex factor = row[j] * h[j * m + j];
+      set_below(m, h, i, j, factor);
+      pivot = xsimd::fnma(factor.im, row[j].im, xsimd::fnma(factor.re, row[j].re, pivot));
+    }
+    h[i * m + i] = 1.F / xsimd::max(pivot, floor);
+  }
+}
+
+// log det H from its factors.
+inline Vec log_determinant(Index m, const Vec* factors) {
+  Vec sum(0.F);
+  for (Index i = 0; i < m; ++i) sum -= xsimd::log(factors[i * m + i]);
+  return sum;
+}
+
+// z = L^-1 z, from the factors.
+template <class Channels>
+XSIMD_INLINE void substitute_forward(Channels m, const Vec* factors, Complex* z) {
+  for (Index i = 1; i < m; ++i) {
+    for (Index j = 0; j < i; ++j) z[i].subtract_product(below(m, factors, i, j), z[j]);
+  }
+}
+
+// z = H^-1 z, from the factors.
+template <class Channels>
+XSIMD_INLINE void solve(Channels m, const Vec* factors, Complex* z) {
+  substitute_forward(m, factors, z);
+  for (Index step = 0; step < m; ++step) {
+    const Index i = m - 1 - step;
+    z[i] = z[i] * factors[i * m + i];
+    for (Index j = i + 1; j < m; ++j) z[i].subtract_product(below(m, factors, j, i).conj(), z[j]);
+  }
+}
+
+// Replaces the factors of H by H^-1, a column at a time from the last: H^-1 L = L^-H D^-1 is
+// upper triangular, which gives each column from those to its right.
+template <class Channels>
+XSIMD_INLINE void invert_factors(Channels m, Vec* h) {
+  for (Index step = 1; step < m; ++step) {
+    const Index j = m - 1 - step;
+    Column<Channels> factor;
+    for (Index i = j + 1; i < m; ++i) factor[i] = below(m, h, i, j);
+    Vec diagonal = h[j * m + j];
+    for (Index i = j + 1; i < m; ++i) {
+      Complex sum = factor[i] * -h[i * m + i];
+      for (Index l = j + 1; l < m; ++l) {
+        if (l != i) sum.subtract_product(entry(m, h, i, l), factor[l]);
+      }
+      set_below(m, h, i, j, sum);
+      diagonal = xsimd::fnma(sum.im, factor[i].im, xsimd::fnma(sum.re, factor[i].re, diagonal));
+    }
+    h[j * m + j] = diagonal;
+  }
+}
+
+}  // namespace UNBABBLE_ISA
+}  // namespace unbabble

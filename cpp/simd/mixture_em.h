@@ -1,0 +1,205 @@
+// The EM loop that all directional mixtures share.
+//
+// A Density is built from (m, classes) for one vector of bins, and provides:
+//   prepare(k, h)         turns class k's scatter, in place, into the Hermitian matrix A of the
+//                         quadratic form q = z^H A z on which its density depends
+//   likelihoods(q, p)     p[k] proportional to the density, at most 1; replaces q[k] by the factor
+//                         by which the posterior weighs z z^H in the next scatter
+//   observe(first, ...)   sees each chunk of an aligning pass (likelihoods and posteriors)
+//   best_order()          the class order that it then prefers
+//   finish(h, mass)       turns the weighted sum of z z^H into the scatter
+#pragma once
+
+#include "kernels/mixture.h"
+#include "simd/hermitian.h"
+#include "simd/permute.h"
+
+namespace unbabble {
+inline namespace UNBABBLE_ISA {
+
+// One band's weights, (class, frame), padded with ones to whole chunks.
+struct BandWeights {
+  const float* data;
+  Index stride;
+
+  [[nodiscard]] float operator()(Index k, Index frame) const { return data[k * stride + frame]; }
+};
+
+template <template <class> class Density, class Channels>
+class MixtureEm {
+ public:
+  MixtureEm(Channels m, const MixtureProblem& problem)
+      : m_(m),
+        problem_(problem),
+        tiles_(problem.observations.shape[0]),
+        frames_(problem.observations.shape[1]),
+        classes_(problem.scatter.shape[1]),
+        bands_(problem.weights.values.shape[0]),
+        stride_((frames_ + kTile - 1) / kTile * kTile),
+        weights_(bands_ * classes_ * stride_, 1.F),
+        pooled_(weights_.size()),
+        activity_(tiles_ * classes_ * stride_) {}
+
+  void run(Team& team) {
+    const auto& schedule = problem_.schedule;
+    for (Index row = 0; row < bands_ * classes_; ++row) {
+      std::copy_n(problem_.weights.values.at(0, row), frames_, &weights_[row * stride_]);
+    }
+    for (int iteration = 1; iteration <= schedule.iterations; ++iteration) {
+      const bool align = schedule.align_every > 0 && iteration % schedule.align_every == 0;
+      for_lanes(team, tiles_, [&](Lanes lanes) { pass(lanes, schedule.learn_shapes, align, {}); });
+      team.run(bands_, [&](Index band) { pool(band); });
+      team.run(bands_, [&](Index band) { update_weights(band); });
+    }
+    if (problem_.posteriors) {
+      for_lanes(team, tiles_, [&](Lanes lanes) { pass(lanes, false, false, problem_.posteriors); });
+    }
+    for (Index row = 0; row < bands_ * classes_; ++row) {
+      std::copy_n(&weights_[row * stride_], frames_, problem_.weights.values.at(0, row));
+    }
+  }
+
+ private:
+  static constexpr Index kFrames = kChunk<Channels>;
+  using Chunk = std::array<Vec, kMaxClasses * kFrames>;  // (class, frame)
+
+  // The E step and the sums of the M step, in one pass over the frames.
+  void pass(Lanes lanes, bool learn, bool align, Tiles output) {
+    const Index size = padded(m_ * m_);
+    const Index classes = classes_;
+    const Index band = *problem_.weights.band.at(lanes.tile);
+    const BandWeights weights{&weights_[band * classes * stride_], stride_};
+    Density<Channels> density(m_, classes);
+    Buffer forms = zeros(classes * size);
+    Buffer sums = zeros(classes * size);
+    Buffer mass = zeros(classes);
+    Buffer features = zeros(kFrames * size);
+    for (Index k = 0; k < classes; ++k) {
+      lanes.load_row(problem_.scatter, k, &forms[k * size]);
+      density.prepare(k, &forms[k * size]);
+      double_off_diagonal(m_, &forms[k * size]);
+    }
+
+    Chunk q;
+    Chunk likelihood;
+    Chunk posterior{};
+    for (Index first = 0; first < frames_; first += kFrames) {
+      chunk_features(m_, lanes, problem_.observations, first, features.data());
+      multiply<false>({forms.data(), size, 1}, {features.data(), 1, size}, classes, m_ * m_,
+                      kFrames, q.data());
+      density.likelihoods(q.data(), likelihood.data());
+
+      std::array<Vec, kFrames> total;
+      std::array<Vec, kFrames> say;
+      total.fill(kTiny);
+      for (Index k = 0; k < classes; ++k) {
+        for (Index c = 0; c < kFrames; ++c) {
+          posterior[k * kFrames + c] = likelihood[k * kFrames + c] * weights(k, first + c);
+          total[c] += posterior[k * kFrames + c];
+        }
+      }
+      for (Index c = 0; c < kFrames; ++c) {
+        total[c] = xsimd::select(trace(m_, &features[c * size]) > 1e-20F, 1.F / total[c], Vec(0.F));
+        const bool given = problem_.emphasis && first + c < frames_;
+        say[c] = given ? lanes.load(problem_.emphasis, first + c, 0) : 1.F;
+      }
+      for (Index k = 0; k < classes; ++k) {
+        Vec sum = mass[k];
+        for (Index c = 0; c < kFrames; ++c) {
+          const Vec gamma = posterior[k * kFrames + c] * total[c];
+          sum += gamma;
+          q[k * kFrames + c] *= gamma;
+          posterior[k * kFrames + c] = output ? gamma : gamma * say[c];
+        }
+        mass[k] = sum;
+      }
+
+      if (output) {
+        for (Index c = 0; c < std::min(kFrames, frames_ - first); ++c) {
+          for (Index k = 0; k < classes; ++k) {
+            lanes.store(output, first + c, k, posterior[k * kFrames + c]);
+          }
+        }
+        continue;
+      }
+      add_activity(lanes, first, posterior);
+      if (align) density.observe(first, likelihood.data(), posterior.data(), weights);
+      if (learn) {
+        multiply<true>({q.data(), kFrames, 1}, {features.data(), size, 1}, classes, kFrames, size,
+                       sums.data());
+      }
+    }
+    if (!learn) return;
+    for (Index k = 0; k < classes; ++k) density.finish(&sums[k * size], mass[k]);
+    if (align) permute(density.best_order(), classes, size, sums.data());
+    for (Index k = 0; k < classes; ++k) lanes.store_row(problem_.scatter, k, &sums[k * size]);
+  }
+
+  // Sums a chunk of posteriors over the lanes.
+  void add_activity(Lanes lanes, Index first, const Chunk& posterior) {
+    std::array<float, kMaxClasses * kFrames> sums;
+    for (Index i = 0; i < classes_ * kFrames; i += kWidth) {
+      xsimd::haddp(&posterior[i]).store_unaligned(&sums[i]);
+    }
+    for (Index k = 0; k < classes_; ++k) {
+      float* activity = &activity_[(lanes.tile * classes_ + k) * stride_ + first];
+      const float kept = lanes.first == 0 ? 0.F : 1.F;
+      for (Index c = 0; c < kFrames; ++c) activity[c] = kept * activity[c] + sums[k * kFrames + c];
+    }
+  }
+
+  void pool(Index band) {
+    const Index size = classes_ * stride_;
+    float* pooled = &pooled_[band * size];
+    std::fill_n(pooled, size, 0.F);
+    for (Index tile = 0; tile < tiles_; ++tile) {
+      if (*problem_.weights.band.at(tile) != band) continue;
+      for (Index i = 0; i < size; ++i) pooled[i] += activity_[tile * size + i];
+    }
+  }
+
+  // alpha[k, t] is proportional to allowed[k, t] (sum over shared bins of gamma + pseudo_count).
+  void update_weights(Index band) {
+    const auto& rule = problem_.weights;
+    const Index size = classes_ * stride_;
+    float* weights = &weights_[band * size];
+    std::fill_n(weights, size, rule.pseudo_count + 1e-10F);
+    for (Index other = 0; other < bands_; ++other) {
+      const float share = *rule.share.at(band, other);
+      if (share == 0) continue;
+      for (Index i = 0; i < size; ++i) weights[i] += share * pooled_[other * size + i];
+    }
+    std::vector<float> total(stride_, kTiny);
+    for (Index k = 0; k < classes_; ++k) {
+      float* row = weights + k * stride_;
+      if (rule.allowed) {
+        for (Index t = 0; t < frames_; ++t) row[t] *= *rule.allowed.at(k, t);
+      }
+      for (Index t = 0; t < stride_; ++t) total[t] += row[t];
+    }
+    for (Index k = 0; k < classes_; ++k) {
+      for (Index t = 0; t < stride_; ++t) weights[k * stride_ + t] /= total[t];
+    }
+  }
+
+  Channels m_;
+  const MixtureProblem& problem_;
+  Index tiles_;
+  Index frames_;
+  Index classes_;
+  Index bands_;
+  Index stride_;
+  std::vector<float> weights_;   // (band, class, stride)
+  std::vector<float> pooled_;    // (band, class, stride)
+  std::vector<float> activity_;  // (tile, class, stride)
+};
+
+template <template <class> class Density>
+void fit_mixture(const MixtureProblem& problem, Team& team) {
+  with_channels(problem.observations.shape[2] / 2, [&](auto m) {
+    MixtureEm<Density, decltype(m)>(m, problem).run(team);
+  });
+}
+
+}  // namespace UNBABBLE_ISA
+}  // namespace unbabble

@@ -1,0 +1,109 @@
+// The vector type of the instruction set being compiled. Each lane is one frequency bin.
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+#include <vector>
+#include <xsimd/xsimd.hpp>
+
+#include "core/isa.h"
+#include "core/team.h"
+#include "core/view.h"
+
+namespace unbabble {
+inline namespace UNBABBLE_ISA {
+
+inline constexpr Isa kIsa = Isa::UNBABBLE_ISA;
+
+using Vec = xsimd::batch<float>;
+using Buffer = std::vector<Vec>;
+inline constexpr Index kWidth = Vec::size;
+inline constexpr float kTiny = 1e-30F;
+
+inline Buffer zeros(Index count) { return Buffer(static_cast<std::size_t>(count), Vec(0.F)); }
+
+struct Complex {
+  Vec re;
+  Vec im;
+
+  [[nodiscard]] Complex conj() const { return {re, -im}; }
+  [[nodiscard]] Vec norm() const { return xsimd::fma(re, re, im * im); }
+  Complex operator*(Vec factor) const { return {re * factor, im * factor}; }
+  // this += a b
+  void add_product(const Complex& a, const Complex& b) {
+    re = xsimd::fnma(a.im, b.im, xsimd::fma(a.re, b.re, re));
+    im = xsimd::fma(a.im, b.re, xsimd::fma(a.re, b.im, im));
+  }
+  // this -= a b
+  void subtract_product(const Complex& a, const Complex& b) {
+    re = xsimd::fma(a.im, b.im, xsimd::fnma(a.re, b.re, re));
+    im = xsimd::fnma(a.im, b.re, xsimd::fnma(a.re, b.im, im));
+  }
+};
+
+inline Complex complex_zero() { return {Vec(0.F), Vec(0.F)}; }
+
+// The kWidth neighbouring bins that one vector holds, and their place in any tiled array.
+struct Lanes {
+  Index tile;
+  Index first;
+
+  [[nodiscard]] Vec load(ConstTiles array, Index row, Index column) const {
+    return Vec::load_unaligned(array.at(tile, row, column, first));
+  }
+  void store(Tiles array, Index row, Index column, Vec value) const {
+    value.store_unaligned(array.at(tile, row, column, first));
+  }
+  [[nodiscard]] Complex load_complex(ConstTiles array, Index row, Index column) const {
+    return {load(array, row, 2 * column), load(array, row, 2 * column + 1)};
+  }
+  void store_complex(Tiles array, Index row, Index column, const Complex& value) const {
+    store(array, row, 2 * column, value.re);
+    store(array, row, 2 * column + 1, value.im);
+  }
+  void load_row(ConstTiles array, Index row, Vec* values) const {
+    for (Index column = 0; column < array.shape[2]; ++column) {
+      values[column] = load(array, row, column);
+    }
+  }
+  void store_row(Tiles array, Index row, const Vec* values) const {
+    for (Index column = 0; column < array.shape[2]; ++column) {
+      store(array, row, column, values[column]);
+    }
+  }
+};
+
+// Calls body(lanes) for all bins. One thread takes a whole tile, in the order of its lanes.
+template <class Body>
+void for_lanes(Team& team, Index tiles, const Body& body) {
+  team.run(tiles, [&](Index tile) {
+    for (Index first = 0; first < kTile; first += kWidth) body(Lanes{tile, first});
+  });
+}
+
+// A channel count M, either a compile-time constant or a plain Index. Both convert to Index.
+template <Index M>
+using Fixed = std::integral_constant<Index, M>;
+
+// The largest value that a channel count of this type can have, for sizing local arrays.
+template <class Channels>
+inline constexpr Index kCapacity = kMaxChannels;
+template <Index M>
+inline constexpr Index kCapacity<Fixed<M>> = M;
+
+inline constexpr Index kMostFixed = 8;
+
+// Calls body(m), with m a constant for the common channel counts.
+template <Index M = 2, class Body>
+void with_channels(Index channels, const Body& body) {
+  if constexpr (M > kMostFixed) {
+    body(channels);
+  } else if (channels == M) {
+    body(Fixed<M>{});
+  } else {
+    with_channels<M + 1>(channels, body);
+  }
+}
+
+}  // namespace UNBABBLE_ISA
+}  // namespace unbabble
