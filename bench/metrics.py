@@ -1,0 +1,36 @@
+"""Separation scores in dB, against each talker's image at the reference channel."""
+
+import fast_bss_eval
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+Floats = NDArray[np.float32]
+
+
+def match(references: Floats, estimates: Floats) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Each reference's SI-SDR under the best pairing, and the estimate that it is paired with."""
+    truth, guess = (
+        rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30)
+        for rows in (references.astype(float), estimates.astype(float))
+    )
+    explained = np.clip(np.square(truth @ guess.T), 1e-6, 1 - 1e-9)
+    table = 10 * np.log10(explained / (1 - explained))
+    rows, columns = linear_sum_assignment(-table)
+    return table[rows, columns], columns
+
+
+def scores(references: Floats, estimates: Floats, mixture: Floats) -> dict[str, float]:
+    """Mean SI-SDR, SDR, SIR and SAR (BSS Eval, 512 taps).
+
+    A talker without a track is scored on ``mixture``, the reference channel.
+    """
+    spare = [mixture] * (len(references) - len(estimates))
+    estimates = np.vstack([estimates, *spare])
+    si_sdr, paired = match(references, estimates)
+    floor = np.random.default_rng(0).normal(0, 1e-9, references.shape)  # silence has no score
+    sdr, sir, sar, _ = fast_bss_eval.bss_eval_sources(
+        references.astype(float), estimates[paired] + floor
+    )
+    figures = {"si_sdr": si_sdr, "sdr": sdr, "sir": sir, "sar": sar}
+    return {name: float(np.mean(values)) for name, values in figures.items()}
