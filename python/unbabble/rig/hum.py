@@ -1,0 +1,114 @@
+"""Find mains hum, and model it as steady harmonics so that it can be subtracted.
+
+A fit over a few seconds takes a quarter of a hertz from the speech at each harmonic. A notch
+filter wide enough for the mains' wander would take ten times as much, and ring at the ends.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MAINS = (50, 60)
+_TOLERANCE = 0.6  # Hz by which the mains may be off.
+_HARMONICS = 40
+_SEGMENT_SECONDS = 4
+_PROMINENCE = 6  # A harmonic's power over its surroundings'.
+_FAINTEST = 3e-3  # The share of a channel's power below which hum is just noise.
+_ZOOM = 1024  # Points on the spectrum around each harmonic.
+
+_Orders = NDArray[np.int64]
+_Real = NDArray[np.float64]
+_Complex = NDArray[np.complex64]
+
+
+def mains_frequency(spectra: NDArray[np.complex64], bin_hz: float) -> int | None:
+    """50 or 60 if any row of a probe hums loudly enough to matter."""
+    if spectra.shape[1] < 4:
+        return None
+    evidence = {}
+    for mains in _MAINS:
+        bins = np.round(np.arange(mains, 1000, mains) / bin_hz).astype(int)
+        around = np.abs(spectra[:, :, bins[:, None] + (0, -4, -3, 3, 4)]) ** 2
+        steady = np.log(around + 1e-20).mean(axis=1)  # Speech is too fitful to raise this much.
+        excess = steady[..., 0] - steady[..., 1:].mean(-1) - np.log(2 * _PROMINENCE)
+        loudest = np.exp(steady[..., 0], where=excess > 0, out=np.zeros_like(excess)).sum(1).max()
+        evidence[mains] = excess[excess > 0].sum() if loudest > _FAINTEST else 0
+    best = max(evidence, key=evidence.__getitem__)
+    return best if evidence[best] else None
+
+
+class Hum:
+    """The hum in one channel, fitted on demand in half-overlapping segments."""
+
+    def __init__(
+        self, source: Callable[[int, int], NDArray[np.float32]], length: int, rate: int, mains: int
+    ) -> None:
+        self._source, self._length, self._rate, self._mains = source, length, rate, mains
+        self._size = min(_SEGMENT_SECONDS * rate, length)
+        self._hop = _SEGMENT_SECONDS * rate // 2
+        self._period = round(rate / mains)
+        self._fit = lru_cache(maxsize=2048)(self._fit_segment)
+
+    def subtract(self, samples: NDArray[np.float32], start: int) -> None:
+        """Take the hum out of `samples`, which begin at `start`."""
+        low, high = max(start, 0), min(start + len(samples), self._length)
+        for index in range(low // self._hop, (high - 1) // self._hop + 2):
+            centre = index * self._hop
+            first, last = max(centre - self._hop, low), min(centre + self._hop, high)
+            if first >= last:
+                continue
+            origin = min(max(centre - self._hop, 0), self._length - self._size)
+            orders, phase, amplitudes = self._fit(origin)
+            slow, fast = self._phasors(orders, phase, first - origin, last - first)
+            wave = ((slow * amplitudes) @ fast.T).real.ravel()[: last - first]
+            fade = 1 - np.abs(np.arange(first - centre, last - centre, dtype="f4")) / self._hop
+            samples[first - start : last - start] -= fade * wave
+
+    def _fit_segment(self, origin: int) -> tuple[_Orders, _Real, _Complex]:
+        """The harmonics that stand out, the mains' phase over time, and their amplitudes."""
+        n_periods = self._size // self._period
+        samples = self._source(origin, origin + n_periods * self._period).reshape(n_periods, -1)
+        weights = np.hanning(n_periods + 2)[1:-1] * samples.any(axis=1)
+        weights /= weights.sum() or 1
+        weighted = samples * (2 * weights / self._period).astype(np.float32)[:, None]
+
+        def demodulated(orders: _Orders, phase: _Real) -> _Complex:
+            """(periods, orders), whose sum over the periods is the amplitudes."""
+            slow, fast = self._phasors(orders, phase, 0, samples.size)
+            within: _Complex = (weighted @ fast.view(np.float32)).view(np.complex64)
+            return (slow * within).conj()
+
+        orders, phase = np.arange(1, _HARMONICS + 1), np.array([0, 2 * np.pi * self._mains, 0])
+        power = np.abs(np.fft.fft(demodulated(orders, phase).T, _ZOOM)) ** 2
+        noise = np.median(power[:, np.arange(-_ZOOM // 8, _ZOOM // 8, 2)], axis=1) + 1e-20
+        errors = np.arange(-_TOLERANCE, _TOLERANCE, 0.004)
+        bins = np.rint(np.outer(orders, errors) * _ZOOM * self._period / self._rate).astype(int)
+        prominence = power[orders[:, None] - 1, bins] / noise[:, None]
+        best = np.sqrt(np.maximum(prominence, _PROMINENCE)).sum(axis=0).argmax()
+        present = prominence[:, best] > _PROMINENCE
+        orders, noise = orders[present], noise[present]
+        phase[1] += 2 * np.pi * errors[best]
+
+        # Gauss-Newton steps on the frequency and its slope, which all the harmonics share.
+        powers = np.vander((np.arange(n_periods) + 0.5) * self._period / self._rate, 3, True)
+        for _ in range(2 if present.any() else 0):
+            parts = demodulated(orders, phase)
+            pull = parts.sum(axis=0).conj() * orders / noise
+            turned = (parts * pull).imag.sum(axis=1) / np.sum(np.abs(pull) ** 2 * noise)
+            phase += np.linalg.lstsq(powers.T * weights @ powers, turned @ powers)[0]
+        return orders, phase, demodulated(orders, phase).sum(axis=0)
+
+    def _phasors(
+        self, orders: _Orders, phase: _Real, start: int, count: int
+    ) -> tuple[_Complex, _Complex]:
+        """exp(j order phase(t)) in two small factors: by mains period, and within a period."""
+        within = (np.arange(self._period) - (self._period - 1) / 2) / self._rate
+        centres = np.arange(start, start + count, self._period) / self._rate - within[0]
+        speed = phase[1] + phase[2] * self._size / self._rate
+        slow, fast = (
+            np.exp(1j * np.outer(angles, orders)).astype(np.complex64)
+            for angles in (np.polyval(phase[::-1], centres), speed * within)
+        )
+        return slow, fast

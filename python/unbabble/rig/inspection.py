@@ -1,0 +1,311 @@
+"""Decide which channels to use, and how they lie in time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from unbabble.errors import InputError
+from unbabble.recording import Recording
+from unbabble.rig import probe
+from unbabble.rig.clock import Clock
+from unbabble.rig.correlation import ACOUSTIC, Link, link, phases
+from unbabble.rig.hum import mains_frequency
+from unbabble.rig.probe import QUICK, THOROUGH, Spectra
+from unbabble.rig.recorders import MAX_DRIFT, Pair
+from unbabble.rig.redundancy import derived
+from unbabble.rig.signals import Signals
+from unbabble.rig.view import Rig
+from unbabble.settings import Settings
+
+MAX_CHANNELS = 32
+MIN_SECONDS, MAX_HOURS = 0.25, 24
+
+_DROPOUTS = 0.05  # The share of the sound that a channel may miss in digital silence.
+_STACK_HINT = "; if each microphone has its own file, pass them all with --stack (or as a list)"
+
+
+def inspect(recording: Recording, settings: Settings) -> Rig:
+    """Check every sample, and find what must be repaired or left out, in bounded memory.
+
+    Raises
+    ------
+    InputError
+        If the recording is outside the limits or cannot be separated.
+    """
+    channels = _chosen_channels(recording, settings)
+    wanted = settings.reference_channel
+    inspection = _Inspection(
+        Signals(recording, channels), None if wanted is None else channels.index(wanted)
+    )
+    if inspection.signals.survey.level.any():
+        inspection.run()
+    return inspection.rig()
+
+
+def _chosen_channels(recording: Recording, settings: Settings) -> tuple[int, ...]:
+    """The channels asked for, once the recording is known to be within the limits."""
+    name, available = recording.name, recording.n_channels
+    if available == 1:
+        raise InputError(
+            f"{name}: is mono, and talkers are told apart by the differences between "
+            f"microphones, so at least two are needed{_STACK_HINT}"
+        )
+    channels = settings.channels or range(available)
+    if len(channels) > MAX_CHANNELS:
+        raise InputError(
+            f"{name}: {len(channels)} channels are over the limit of {MAX_CHANNELS}; "
+            "choose some with --channels (channels=)"
+        )
+    for option, number in (
+        ("channels", max(channels)),
+        ("reference_channel", settings.reference_channel),
+    ):
+        if number is not None and number >= available:
+            raise InputError(
+                f"{name}: {option} names channel {number}, but there are {available}; "
+                f"choose from 0 to {available - 1}"
+            )
+    for channel in channels:
+        seconds = recording.length(channel) / recording.sample_rate
+        if seconds < MIN_SECONDS:
+            raise InputError(
+                f"{recording.origin(channel)}: is too short at {seconds:.3g} s; "
+                f"give at least {MIN_SECONDS} s, and preferably several seconds"
+            )
+        if seconds > MAX_HOURS * 3600:
+            raise InputError(
+                f"{recording.origin(channel)}: {seconds / 3600:.1f} hours are over the limit of "
+                f"{MAX_HOURS}; cut it into pieces"
+            )
+    return tuple(channels)
+
+
+class _Inspection:
+    """The rows still in use with their clocks, the reference first, and what befell the rest."""
+
+    def __init__(self, signals: Signals, wanted: int | None) -> None:
+        self.signals, self._wanted, self._rate = signals, wanted, signals.rate
+        rows = range(len(signals.channels))
+        self._first = wanted or 0
+        self._clocks = {row: Clock() for row in (self._first, *rows)}
+        self._mixing = np.eye(len(rows))
+        self._left_out: dict[int, str] = {}
+        self._warnings: list[str] = []
+        self._probes: dict[int, Spectra] = {}
+
+    def run(self) -> None:
+        dead = [row for row in self._clocks if not self.signals.survey.level[row]]
+        self._leave_out(dict.fromkeys(dead, "is dead"))
+        self._leave_out_derived()
+        self._remove_hum()
+        self._align_files()
+        self._align_channels()
+        if any(clock != Clock() for clock in self._clocks.values()):
+            self._leave_out_derived()
+        self._leave_out_absent()
+
+    def rig(self) -> Rig:
+        reference = next(iter(self._clocks))
+        self._set_clocks(self._clocks, reference)
+        warnings = [f"{self._name(r)} {why}: left out" for r, why in sorted(self._left_out.items())]
+        if reference != self._first:
+            warnings.append(f"the tracks are as heard at {self._name(reference)} instead")
+        warnings += self._warnings
+        warnings += [self._timing(row) for row, clock in self._clocks.items() if clock != Clock()]
+        span = self._span(reference, warnings)
+        return Rig(self.signals, self._clocks, reference, self._mixing, span, warnings)
+
+    def _leave_out_derived(self) -> None:
+        if not derived(self._probe(QUICK), self._rate):
+            return
+        rows, reasons = list(self._clocks), {}
+        for index, weights in derived(self._probe(THOROUGH), self._rate).items():
+            self._mixing[:, rows] += np.outer(self._mixing[:, rows[index]], weights)
+            parents = [rows[i] for i in np.flatnonzero(abs(weights) > 0.02 * abs(weights).max())]
+            verb = "duplicates" if len(parents) == 1 else "is derived from"
+            reasons[rows[index]] = f"{verb} {self._name(*parents)}"
+        self._leave_out(reasons)
+
+    def _remove_hum(self) -> None:
+        bin_hz = probe.bin_hz(self._rate)
+        suspected = mains_frequency(self._probe(QUICK), bin_hz)
+        if suspected and (mains := mains_frequency(self._probe(THOROUGH), bin_hz)):
+            self.signals.remove_hum(mains)
+            self._probes.clear()
+            self._warnings.append(f"{mains} Hz mains hum was moved to the residual")
+
+    def _align_files(self) -> None:
+        """Give the channels of each stacked file the clock of the recorder that made it."""
+        files: dict[int, list[int]] = {}
+        for row in self._clocks:
+            files.setdefault(self.signals.part(row), []).append(row)
+        if len(files) == 1:
+            return
+        lively = self._lively(self._clocks)
+        root = next(iter(lively or self._clocks))
+        clocks = dict(self._clocks)
+        for rows in files.values():
+            if root in rows:
+                continue
+            tried = [row for row in rows if row in lively] or rows[:1]
+            clock = next(filter(None, (Pair(self.signals, root, r).clock() for r in tried)), None)
+            if clock is None and tried[0] in lively and not self._resemble(root, tried[0]):
+                raise InputError(
+                    f"{self.signals.origin(rows[0])}: cannot be aligned with "
+                    f"{self.signals.origin(root)}: they share no sound, or their clocks drift "
+                    f"apart by over {MAX_DRIFT * 1e6:.0f} ppm; --stack takes simultaneous "
+                    "recordings of one room"
+                )
+            # A small constant lag may be the room's doing, which `_align_channels` judges.
+            if clock and (clock.drifts or abs(clock.lags[0]) > 2 * ACOUSTIC * self._rate):
+                clocks.update(dict.fromkeys(rows, clock))
+        self._set_clocks(clocks, root)
+
+    def _align_channels(self) -> None:
+        """Bring channels into step, and leave out those that hear nothing of the room."""
+        links = self._links(next(iter(self._clocks)), QUICK)
+        if all(found and not found.out_of_step for found in links.values()):
+            return
+        lively = self._lively(self._clocks)
+        best: dict[int, Clock] = {}
+        for root in lively or [next(iter(self._clocks))]:
+            if root not in best and 2 * len(best) < len(self._clocks):
+                best = max(best, self._in_step_with(root, lively), key=len)
+        if len(best) == 1 and not lively:
+            return  # Noise alone: no channel is better than another.
+        self._leave_out(
+            {
+                row: "shares no sound with the others" if row in lively else "is disconnected"
+                for row in self._clocks
+                if row not in best
+            }
+        )
+        self._set_clocks({row: best[row] for row in self._clocks}, next(iter(self._clocks)))
+
+    def _in_step_with(self, root: int, lively: list[int]) -> dict[int, Clock]:
+        """The rows that share sound with `root`, on its clock."""
+        self._set_clocks(self._clocks, root)
+        group = {root: Clock()}
+        for row, found in self._links(root, THOROUGH).items():
+            if found:
+                group[row] = self._clocks[row].plus(Clock(lags=(found.lag * found.out_of_step,)))
+            elif row in lively and (clock := Pair(self.signals, root, row).clock()):
+                group[row] = clock
+            elif self._resemble(root, row):
+                group[row] = self._clocks[row]
+        return group
+
+    def _links(self, root: int, count: int) -> dict[int, Link]:
+        heard = dict(zip(self._clocks, self._probe(count), strict=True))
+        anchor = heard.pop(root)
+        return {r: link(phases(s, anchor, self._rate), self._rate) for r, s in heard.items()}
+
+    def _resemble(self, row: int, other: int) -> bool:
+        """Microphones far apart in a noisy hall may show no delay, yet hear the same talk."""
+        heard = dict(zip(self._clocks, self._probe(THOROUGH), strict=True))
+        same_length = self.signals.length(row) == self.signals.length(other)
+        return same_length and probe.resemble(heard[row], heard[other], self._rate)
+
+    def _leave_out_absent(self) -> None:
+        """Leave out, while two remain, channels that miss much of what the others hear."""
+        survey, rows = self.signals.survey, list(self._clocks)
+        if np.isnan(survey.rest[rows]).all() and len({self.signals.part(r) for r in rows}) == 1:
+            return
+        times = np.arange(survey.cell // 2, self.signals.length(rows[0]), survey.cell)
+        recorded = np.zeros((len(rows), len(times)), bool)
+        envelopes = np.zeros(recorded.shape, np.float32)
+        for index, row in enumerate(rows):
+            own = times + self._clocks[row].lag(times).astype(int)
+            recorded[index] = inside = (own >= 0) & (own < self.signals.length(row))
+            envelopes[index, inside] = survey.envelope[row, own[inside] // survey.cell]
+        loud = envelopes.max(axis=0) > 0.5
+        missing = (~recorded & loud).sum(axis=1) / max(loud.sum(), 1)
+        muted = (recorded & loud & (envelopes == 0)).sum(axis=1) / max(loud.sum(), 1)
+        for index in np.argsort(-missing - muted, kind="stable"):
+            if missing[index] > 0.5 or muted[index] > _DROPOUTS:
+                why = f"misses {missing[index] + muted[index]:.0%} of the sound"
+                if len(self._clocks) > 2 and rows[index] != self._wanted:
+                    self._leave_out({rows[index]: why})
+                elif muted[index] > _DROPOUTS:
+                    self._warnings.append(
+                        f"{self._name(rows[index])} {why}, which is not separated well"
+                    )
+
+    def _span(self, reference: int, warnings: list[str]) -> tuple[int, int]:
+        """The stretch to separate: all of the reference, but for what another recorder missed."""
+        length, slack = self.signals.length(reference), MIN_SECONDS * self._rate
+        start, stop = self.signals.overlap(self._clocks)
+        start, stop = (0 if start < slack else start), (length if stop > length - slack else stop)
+        if stop - start < slack:
+            raise InputError(
+                f"{self.signals.recording.name}: the channels were never all recording at once; "
+                "leave out the file that started or stopped too far from the rest"
+            )
+        if (start, stop) != (0, length):
+            warnings.append(
+                f"the channels overlap only from {start / self._rate:.2f} to "
+                f"{stop / self._rate:.2f} s; the rest is in the residual, not separated"
+            )
+        return start, stop
+
+    def _timing(self, row: int) -> str:
+        clock = self._clocks[row]
+        start, stop = self.signals.overlap(self._clocks)
+        first, last = clock.lag([start, stop])
+        text = f"{self._name(row)} was {first / self._rate * 1000:+.1f} ms out of step"
+        if clock.drifts:
+            text += f" and drifted by {(last - first) / max(stop - start, 1) * 1e6:+.1f} ppm"
+        return text + ": aligned"
+
+    def _leave_out(self, reasons: dict[int, str]) -> None:
+        if not reasons:
+            return
+        name = self.signals.recording.name
+        self._left_out.update(reasons)
+        self._clocks = {row: clock for row, clock in self._clocks.items() if row not in reasons}
+        self._probes.clear()
+        if len(self._clocks) < 2:
+            causes = ", ".join(
+                f"{self._name(r)} {why}" for r, why in sorted(self._left_out.items())
+            )
+            raise InputError(
+                f"{name}: has only one signal of the room ({causes}), so like mono it has no "
+                f"differences between microphones to tell talkers apart by{_STACK_HINT}"
+            )
+        if self._wanted is not None and self._wanted in reasons:
+            raise InputError(
+                f"{name}: reference_channel is {self._name(self._wanted)}, which "
+                f"{reasons[self._wanted]}; choose another, or leave the option out"
+            )
+
+    def _set_clocks(self, clocks: dict[int, Clock], root: int) -> None:
+        if clocks[root] != Clock():
+            clocks = {row: clock.seen_from(clocks[root]) for row, clock in clocks.items()}
+        if clocks != self._clocks:
+            self._clocks = clocks
+            self._probes.clear()
+
+    def _probe(self, count: int) -> Spectra:
+        """Spectra of the rows in use, on their present clocks."""
+        if count not in self._probes:
+            rows = [row for row, clock in self._clocks.items() if clock == Clock()]
+            stop = max(map(self.signals.length, rows), default=self.signals.recording.n_samples)
+            times = probe.loud_times(self.signals, rows, count, 0, stop)
+            self._probes[count] = probe.spectra(self.signals, self._clocks, times)
+        return self._probes[count]
+
+    def _lively(self, rows: Iterable[int]) -> list[int]:
+        """Those of the rows that hear something like speech, each judged at its own loudest."""
+
+        def heard(row: int) -> Spectra:
+            times = probe.loud_times(self.signals, [row], 2 * QUICK, 0, self.signals.length(row))
+            return np.asarray(probe.spectra(self.signals, {row: Clock()}, times)[0])
+
+        return [row for row in rows if probe.is_lively(heard(row), self._rate)]
+
+    def _name(self, *rows: int) -> str:
+        numbers = [str(number) for number in sorted(self.signals.channels[row] for row in rows)]
+        if len(rows) > 1:
+            return f"channels {', '.join(numbers[:-1])} and {numbers[-1]}"
+        stacked = self.signals.recording.parts[-1] > 0
+        return f"channel {numbers[0]}" + (f" ({self.signals.origin(rows[0])})" if stacked else "")
