@@ -1,0 +1,17 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    container: python:3.11-bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run
