@@ -41,3 +41,49 @@ def fit_angular_gaussian(
     posteriors: bool = True,
     threads: int = 1,
 ) -> _Floats | None: ...
+
+# The Watson mixture: cpp/kernels/watson.h
+
+fit_watson = fit_angular_gaussian
+fit_binwise_watson = fit_angular_gaussian
+
+def watson_parameters(scatter: _Floats, threads: int, /) -> tuple[_Floats, _Floats]: ...
+
+# Hermitian angles and their clustering: cpp/kernels/angles.h
+
+def hermitian_angles(x: _Floats, reference: _Floats, threads: int, /) -> _Floats: ...
+def histogram_start(
+    values: _Floats, weights: _Floats | None, classes: int, threads: int, /
+) -> _Floats: ...
+def kmeans(
+    values: _Floats, weights: _Floats | None, centroids: _Floats, iterations: int, threads: int, /
+) -> None: ...
+def fuzzy_cmeans(
+    values: _Floats,
+    weights: _Floats | None,
+    centroids: _Floats,
+    fuzziness: float,
+    iterations: int,
+    tolerance: float,
+    threads: int,
+    /,
+) -> None: ...
+def cosine_masks(values: _Floats, centroids: _Floats, threads: int, /) -> _Floats: ...
+def fuzzy_masks(
+    values: _Floats, centroids: _Floats, fuzziness: float, threads: int, /
+) -> _Floats: ...
+def validity_terms(
+    values: _Floats, weights: _Floats | None, masks: _Floats, centroids: _Floats, threads: int, /
+) -> _Floats: ...
+
+# Permutation alignment: cpp/kernels/alignment.h
+
+def sweep_orders(
+    masks: _Floats, bins: int, first: int, stop: int, group: int, step: int, threads: int, /
+) -> NDArray[np.int32]: ...
+def refine_orders(
+    masks: _Floats, order: NDArray[np.int32], radii: list[int], threads: int, /
+) -> None: ...
+def match_orders(
+    masks: _Floats, targets: _Floats, bins: int, threads: int, /
+) -> NDArray[np.int32]: ...
