@@ -215,10 +215,13 @@ class _File:
         self._memory = memory
         self._lock = threading.Lock()
         self._resources = ExitStack()
+        if os.path.isdir(path):
+            raise InputError(f"{self.name}: is a folder; pass a sound file")
+        if not os.path.exists(path):  # libsndfile would say only "System error".
+            raise InputError(f"{self.name}: No such file; check the path")
+        if not os.access(path, os.R_OK):
+            raise InputError(f"{self.name}: Permission denied; make the file readable")
         with self._explained():
-            os.stat(path)  # libsndfile says only "System error".
-            if os.path.isdir(path):
-                raise InputError(f"{self.name}: is a folder; pass a sound file")
             source = path if os.name == "nt" else os.fsencode(path)
             self._file = self._resources.enter_context(_Decoder(source))
         self.sample_rate: int = self._file.samplerate
@@ -285,8 +288,6 @@ class _File:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise InputError(f"{self.name}: {error.strerror}; check the path") from error
         except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: headerless audio.
             reason = getattr(error, "error_string", str(error)).rstrip(".")
             raise InputError(

@@ -61,8 +61,9 @@ class Hum:
                 continue
             origin = min(max(centre - self._hop, 0), self._length - self._size)
             orders, phase, amplitudes = self._fit(origin)
-            slow, fast = self._phasors(orders, phase, first - origin, last - first)
-            wave = ((slow * amplitudes) @ fast.T).real.ravel()[: last - first]
+            skip = (first - origin) % self._period
+            slow, fast = self._phasors(orders, phase, first - origin - skip, last - first + skip)
+            wave = ((slow * amplitudes) @ fast.T).real.ravel()[skip : skip + last - first]
             fade = 1 - np.abs(np.arange(first - centre, last - centre, dtype="f4")) / self._hop
             samples[first - start : last - start] -= fade * wave
 
