@@ -25,7 +25,7 @@ _Complex = NDArray[np.complex64]
 
 def mains_frequency(spectra: NDArray[np.complex64], bin_hz: float) -> int | None:
     """50 or 60 if any row of a probe hums loudly enough to matter."""
-    if spectra.shape[1] < 4:
+    if spectra.shape[1] < 8:  # In so few frames a held vowel looks the same.
         return None
     evidence = {}
     for mains in _MAINS:

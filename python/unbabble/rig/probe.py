@@ -68,7 +68,9 @@ def is_lively(row: Spectra, rate: int) -> bool:
 
 
 def resemble(row: Spectra, other: Spectra, rate: int) -> bool:
-    """Whether two rows' spectra change alike, which holds even where no phase agrees."""
+    """Whether two rows' spectra may change alike, which holds even where no phase agrees."""
+    if len(row) < 4:
+        return True  # Too short to tell.
     ours, theirs = _changes(row, rate), _changes(other, rate)
     return bool((ours * theirs).mean() > _ALIKE * ours.std() * theirs.std())
 
