@@ -127,10 +127,16 @@ def test_one_signal_cannot_be_separated(kind):
     assert "--stack" in message
 
 
-@pytest.mark.parametrize("suffix", ["wav", "mp3", "ogg"])
-def test_mono_saved_as_stereo_cannot_be_separated(tmp_path, suffix):
-    soundfile.write(tmp_path / f"mono.{suffix}", line(2)[:, [0, 0]], RATE)
-    assert "channel 1 duplicates channel 0" in refusal(tmp_path / f"mono.{suffix}")
+@pytest.mark.parametrize("pan", [1, 0.6, 0.03])
+@pytest.mark.parametrize(
+    ("suffix", "subtype"), [("wav", None), ("mp3", None), ("ogg", "VORBIS"), ("ogg", "OPUS")]
+)
+def test_mono_saved_as_stereo_cannot_be_separated(tmp_path, suffix, subtype, pan):
+    path = tmp_path / f"stereo.{suffix}"
+    soundfile.write(path, np.outer(line(2)[:, 0], [1, pan]), RATE, subtype)
+    assert "only one signal" in refusal(path)
+    soundfile.write(path, line(2, 0.03) * [1, pan], RATE, subtype)
+    assert rig_of(path).warnings == ()
 
 
 def test_a_channel_that_dies_midway_is_left_out():
@@ -268,7 +274,8 @@ def test_limits_are_checked_before_anything_is_read(shape, options, words):
 def test_inspection_does_not_hold_a_long_recording():
     audio = np.tile(pcm16(line(4)), (100, 1))  # 154 MB as float32.
     tracemalloc.start()
-    rig_of(audio)
+    rig = rig_of(audio)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8e6
+    assert rig.warnings == ()

@@ -23,7 +23,9 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 _CHUNK = 1 << 17  # Samples, over all channels, that are transposed within the cache.
 _IN_MEMORY = 1 << 25  # Bytes of decoded audio that a recording may hold.
 _SEEKS_EXACTLY = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_FAITHFUL = ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ALAC")
 _UNKNOWN_LENGTH = 1 << 62
+_BAD_FILE = 7  # libsndfile's "File does not exist", which it also says of a false MP3.
 
 
 class _Part(Protocol):
@@ -31,6 +33,7 @@ class _Part(Protocol):
 
     name: str
     n_channels: int
+    lossy: bool
 
     @property
     def n_samples(self) -> int: ...
@@ -51,6 +54,8 @@ class Recording:
     sample_rate, n_channels : int
     parts : tuple of int
         For each channel, which of the stacked files it comes from.
+    lossy : bool
+        Whether a file's coding is lossy, or has only 8 bits.
     """
 
     def __init__(self, parts: Sequence[_Part], sample_rate: int) -> None:
@@ -58,6 +63,7 @@ class Recording:
         self.sample_rate = sample_rate
         self.parts = tuple(i for i, part in enumerate(parts) for _ in range(part.n_channels))
         self.n_channels = len(self.parts)
+        self.lossy = any(part.lossy for part in parts)
         self._parts = parts
 
     @property
@@ -164,6 +170,7 @@ def _checked_rate(name: str, rate: Any) -> int:
 
 class _Array:
     name = "audio"
+    lossy = False
 
     def __init__(self, audio: Any) -> None:
         try:
@@ -226,6 +233,7 @@ class _File:
             self._file = self._resources.enter_context(_Decoder(source))
         self.sample_rate: int = self._file.samplerate
         self.n_channels: int = self._file.channels
+        self.lossy = not self._file.subtype.startswith(_FAITHFUL)
         self._frame_bytes = 4 * self.n_channels
         self._in_place = (
             self._file.subtype.startswith(_SEEKS_EXACTLY)
@@ -290,6 +298,8 @@ class _File:
             yield
         except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: headerless audio.
             reason = getattr(error, "error_string", str(error)).rstrip(".")
+            if getattr(error, "code", None) == _BAD_FILE:
+                reason = "Format not recognised"
             raise InputError(
                 f"{self.name}: libsndfile cannot read it ({reason}); "
                 f"convert M4A, video or a damaged file first: {self.ffmpeg()}"

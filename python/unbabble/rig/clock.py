@@ -70,6 +70,12 @@ class Clock:
         return out.reshape(len(block), -1)[:, start - runs[0] : stop - runs[0]]
 
 
+def phasors(angles: NDArray[np.float64]) -> NDArray[np.complex64]:
+    """exp(j angles), several times faster than np.exp and as exact for large angles."""
+    small = (angles - 2 * np.pi * np.rint(angles / (2 * np.pi))).astype(np.float32)
+    return np.asarray(np.cos(small) + 1j * np.sin(small), np.complex64)
+
+
 @cache
 def _sincs() -> NDArray[np.float32]:
     """(phases, taps) Kaiser-windowed fractional delays."""

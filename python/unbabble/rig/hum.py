@@ -10,6 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble.rig.clock import phasors
+
 _MAINS = (50, 60)
 _TOLERANCE = 0.6  # Hz by which the mains may be off.
 _HARMONICS = 40
@@ -23,8 +25,8 @@ _Real = NDArray[np.float64]
 _Complex = NDArray[np.complex64]
 
 
-def mains_frequency(spectra: NDArray[np.complex64], bin_hz: float) -> int | None:
-    """50 or 60 if any row of a probe hums loudly enough to matter."""
+def suspected_mains(spectra: _Complex, bin_hz: float) -> tuple[int, int] | None:
+    """50 or 60, and the row that hums most, if a probe seems to hum enough to matter."""
     if spectra.shape[1] < 8:  # In so few frames a held vowel looks the same.
         return None
     evidence = {}
@@ -33,10 +35,10 @@ def mains_frequency(spectra: NDArray[np.complex64], bin_hz: float) -> int | None
         around = np.abs(spectra[:, :, bins[:, None] + (0, -4, -3, 3, 4)]) ** 2
         steady = np.log(around + 1e-20).mean(axis=1)  # Speech is too fitful to raise this much.
         excess = steady[..., 0] - steady[..., 1:].mean(-1) - np.log(2 * _PROMINENCE)
-        loudest = np.exp(steady[..., 0], where=excess > 0, out=np.zeros_like(excess)).sum(1).max()
-        evidence[mains] = excess[excess > 0].sum() if loudest > _FAINTEST else 0
-    best = max(evidence, key=evidence.__getitem__)
-    return best if evidence[best] else None
+        loudest = np.exp(steady[..., 0], where=excess > 0, out=np.zeros_like(excess)).sum(1)
+        if loudest.max() > _FAINTEST:
+            evidence[mains, int(loudest.argmax())] = excess[excess > 0].sum()
+    return max(evidence, key=evidence.__getitem__, default=None)
 
 
 class Hum:
@@ -51,6 +53,14 @@ class Hum:
         self._period = round(rate / mains)
         self._fit = lru_cache(maxsize=2048)(self._fit_segment)
 
+    def is_loud(self) -> bool:
+        """Whether at least two of a few segments hold enough hum to matter."""
+        origins = np.linspace(
+            0, self._length - self._size, 5 if self._length > 4 * self._size else 2
+        )
+        powers = [np.sum(np.abs(self._fit(int(origin))[2]) ** 2) / 2 for origin in origins]
+        return bool(sorted(powers)[-2] > _FAINTEST)
+
     def subtract(self, samples: NDArray[np.float32], start: int) -> None:
         """Take the hum out of `samples`, which begin at `start`."""
         low, high = max(start, 0), min(start + len(samples), self._length)
@@ -63,7 +73,8 @@ class Hum:
             orders, phase, amplitudes = self._fit(origin)
             skip = (first - origin) % self._period
             slow, fast = self._phasors(orders, phase, first - origin - skip, last - first + skip)
-            wave = ((slow * amplitudes) @ fast.T).real.ravel()[skip : skip + last - first]
+            periods = _product((slow * amplitudes).conj().view(np.float32), fast.view(np.float32).T)
+            wave = periods.ravel()[skip : skip + last - first]
             fade = 1 - np.abs(np.arange(first - centre, last - centre, dtype="f4")) / self._hop
             samples[first - start : last - start] -= fade * wave
 
@@ -78,7 +89,7 @@ class Hum:
         def demodulated(orders: _Orders, phase: _Real) -> _Complex:
             """(periods, orders), whose sum over the periods is the amplitudes."""
             slow, fast = self._phasors(orders, phase, 0, samples.size)
-            within: _Complex = (weighted @ fast.view(np.float32)).view(np.complex64)
+            within = _product(weighted, fast.view(np.float32)).view(np.complex64)
             return (slow * within).conj()
 
         orders, phase = np.arange(1, _HARMONICS + 1), np.array([0, 2 * np.pi * self._mains, 0])
@@ -108,8 +119,10 @@ class Hum:
         within = (np.arange(self._period) - (self._period - 1) / 2) / self._rate
         centres = np.arange(start, start + count, self._period) / self._rate - within[0]
         speed = phase[1] + phase[2] * self._size / self._rate
-        slow, fast = (
-            np.exp(1j * np.outer(angles, orders)).astype(np.complex64)
-            for angles in (np.polyval(phase[::-1], centres), speed * within)
-        )
-        return slow, fast
+        slow = phasors(np.outer(np.polyval(phase[::-1], centres), orders))
+        return slow, phasors(np.outer(speed * within, orders))
+
+
+def _product(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
+    """a @ b a row at a time, which is too little work for BLAS to start its threads."""
+    return (a[:, None] @ b)[:, 0]

@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.errors import InputError
 from unbabble.recording import Recording
 from unbabble.rig import probe
 from unbabble.rig.clock import Clock
 from unbabble.rig.correlation import ACOUSTIC, Link, link, phases
-from unbabble.rig.hum import mains_frequency
+from unbabble.rig.hum import suspected_mains
 from unbabble.rig.probe import QUICK, THOROUGH, Spectra
 from unbabble.rig.recorders import MAX_DRIFT, Pair
-from unbabble.rig.redundancy import derived
+from unbabble.rig.redundancy import derived, noisy_copies
 from unbabble.rig.signals import Signals
 from unbabble.rig.view import Rig
 from unbabble.settings import Settings
@@ -116,10 +117,16 @@ class _Inspection:
         return Rig(self.signals, self._clocks, reference, self._mixing, span, warnings)
 
     def _leave_out_derived(self) -> None:
-        if not derived(self._probe(QUICK), self._rate):
-            return
+        if derived(self._probe(QUICK), self._rate):
+            self._leave_out_explained(derived(self._probe(THOROUGH), self._rate))
+        levels = self.signals.survey.level[list(self._clocks)]
+        noisy = self.signals.recording.lossy or levels.max() > 10 * levels.min()
+        if noisy and len(self._probe(THOROUGH)[0]) >= QUICK:
+            self._leave_out_explained(noisy_copies(self._probe(THOROUGH), self._rate))
+
+    def _leave_out_explained(self, explained: dict[int, NDArray[np.float64]]) -> None:
         rows, reasons = list(self._clocks), {}
-        for index, weights in derived(self._probe(THOROUGH), self._rate).items():
+        for index, weights in explained.items():
             self._mixing[:, rows] += np.outer(self._mixing[:, rows[index]], weights)
             parents = [rows[i] for i in np.flatnonzero(abs(weights) > 0.02 * abs(weights).max())]
             verb = "duplicates" if len(parents) == 1 else "is derived from"
@@ -127,9 +134,11 @@ class _Inspection:
         self._leave_out(reasons)
 
     def _remove_hum(self) -> None:
-        bin_hz = probe.bin_hz(self._rate)
-        suspected = mains_frequency(self._probe(QUICK), bin_hz)
-        if suspected and (mains := mains_frequency(self._probe(THOROUGH), bin_hz)):
+        suspicion = suspected_mains(self._probe(QUICK), probe.bin_hz(self._rate))
+        if suspicion is None:
+            return
+        mains, index = suspicion
+        if self.signals.hum(list(self._clocks)[index], mains).is_loud():
             self.signals.remove_hum(mains)
             self._probes.clear()
             self._warnings.append(f"{mains} Hz mains hum was moved to the residual")

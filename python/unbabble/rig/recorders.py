@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from unbabble.errors import InputError
 from unbabble.rig import probe
-from unbabble.rig.clock import Clock
+from unbabble.rig.clock import Clock, phasors
 from unbabble.rig.correlation import HIGH_HZ, LINKED, correlation, link, phases
 from unbabble.rig.probe import Spectra
 from unbabble.rig.signals import Signals
@@ -198,8 +198,7 @@ class Pair:
     def _turn(self, cross: Spectra, delays: NDArray[np.float64]) -> Spectra:
         """The factors that take a delay, in seconds, out of each frame of `cross`."""
         cycles = np.outer(delays, np.arange(cross.shape[1]) * probe.bin_hz(self._rate))
-        angles = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
-        return np.asarray(np.cos(angles) + 1j * np.sin(angles), np.complex64)
+        return phasors(2 * np.pi * cycles)
 
 
 def _coherence(cross: Spectra) -> float:

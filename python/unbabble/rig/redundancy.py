@@ -1,5 +1,7 @@
 """Find channels that are copies or weighted sums of the others."""
 
+from itertools import combinations
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from unbabble.rig.probe import Spectra, band
 
 _UNEXPLAINED = 1e-4
 _CLIFF = 1e-2
+_CODING_NOISE = 0.03
 
 
 def derived(spectra: Spectra, rate: int) -> dict[int, NDArray[np.float64]]:
@@ -37,4 +40,27 @@ def derived(spectra: Spectra, rate: int) -> dict[int, NDArray[np.float64]]:
         else:
             kept.append(row)
             least = min(least, unexplained)
+    return found
+
+
+def noisy_copies(spectra: Spectra, rate: int) -> dict[int, NDArray[np.float64]]:
+    """Like `derived`, for copies that differ by coding noise, or by the hiss under a faint one.
+
+    Between two microphones, however close, there is a phase that lasts over time or across
+    frequency. Noise has none.
+    """
+    used = spectra[:, :, band(rate, 100, 3900)]
+    powers = (np.abs(used) ** 2).sum(axis=(1, 2), dtype=float)
+    found: dict[int, NDArray[np.float64]] = {}
+    for earlier, row in combinations(range(len(used)), 2):
+        if earlier in found or row in found:
+            continue
+        cross = used[row] * used[earlier].conj()
+        shared = cross.real.sum(dtype=float)
+        if shared**2 > (1 - _CODING_NOISE) * powers[row] * powers[earlier]:
+            sines = cross.imag / (np.abs(cross) + 1e-30)
+            chance = np.sum(sines**2)
+            by_bin, by_frame = (np.sum(sines.sum(axis=axis) ** 2) for axis in (0, 1))
+            if by_bin <= 1.5 * chance and by_frame <= 4 * chance:  # Chance gives 1 and 2.
+                found[row] = np.eye(len(used))[earlier] * shared / powers[earlier]
     return found

@@ -39,14 +39,17 @@ class Signals:
         starts, stops = zip(*(c.extent(self.length(row)) for row, c in clocks.items()), strict=True)
         return max(starts), min(stops)
 
-    def remove_hum(self, mains: int) -> None:
-        """From now on, subtract hum at this nominal frequency."""
+    def hum(self, row: int, mains: int) -> Hum:
+        """A model of the row's hum at this nominal frequency."""
 
-        def row_of(row: int, start: int, stop: int) -> NDArray[np.float32]:
+        def source(start: int, stop: int) -> NDArray[np.float32]:
             return self._centred([row], start, stop)[0].reshape(-1)
 
-        for row in range(len(self.channels)):
-            self._hum[row] = Hum(partial(row_of, row), self.length(row), self.rate, mains)
+        return Hum(source, self.length(row), self.rate, mains)
+
+    def remove_hum(self, mains: int) -> None:
+        """Subtract it from now on."""
+        self._hum = {row: self.hum(row, mains) for row in range(len(self.channels))}
 
     def read(self, clocks: Clocks, start: int, stop: int) -> NDArray[np.float32]:
         """(len(clocks), stop - start), at about unit rms. Digital silence is exactly zero."""
