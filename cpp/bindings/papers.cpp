@@ -23,6 +23,15 @@ View<T, 4> centroid_tiles(const py::array& centroids, ConstTiles values) {
   return result;
 }
 
+std::array<ConstTiles, 2> values_and_centroids(const py::array& values,
+                                               const py::array& centroids) {
+  const ConstTiles input = tiles("values", values);
+  const ConstTiles means = centroid_tiles(centroids, input);
+  require(input.shape[2] == 1 || input.shape[2] == means.shape[1],
+          "values must have one column, or one for each centroid");
+  return {input, means};
+}
+
 ConstTiles mask_tiles(const py::array& masks, Index bins) {
   const ConstTiles result = tiles("masks", masks);
   require_range("the number of classes", result.shape[2], 1, kMaxClasses);
@@ -46,10 +55,10 @@ py::tuple py_watson_parameters(const py::array& scatter, int threads) {
   return py::make_tuple(orientations.array, concentrations.array);
 }
 
-py::array py_hermitian_angles(const py::array& x, const py::array& reference, int threads) {
+py::array py_hermitian_angles(const py::array& x, const py::array& references, int threads) {
   const ConstTiles input = spectrogram("x", x);
-  const ConstTiles vectors = tiles("reference", reference, input.shape[0], 1, input.shape[2]);
-  const NewTiles out(input.shape[0], input.shape[1], 1);
+  const ConstTiles vectors = tiles("references", references, input.shape[0], kAny, input.shape[2]);
+  const NewTiles out(input.shape[0], input.shape[1], vectors.shape[1]);
   launch(threads, UNBABBLE_DISPATCH(hermitian_angles), input, vectors, out.view);
   return out.array;
 }
@@ -79,8 +88,7 @@ void py_fuzzy_cmeans(const py::array& values, const Weights& weights, const py::
 }
 
 py::array py_cosine_masks(const py::array& values, const py::array& centroids, int threads) {
-  const ConstTiles input = points(values, {}).values;
-  const ConstTiles means = centroid_tiles(centroids, input);
+  const auto [input, means] = values_and_centroids(values, centroids);
   const NewTiles out(input.shape[0], input.shape[1], means.shape[1]);
   launch(threads, UNBABBLE_DISPATCH(cosine_masks), input, means, out.view);
   return out.array;
@@ -88,8 +96,7 @@ py::array py_cosine_masks(const py::array& values, const py::array& centroids, i
 
 py::array py_fuzzy_masks(const py::array& values, const py::array& centroids, float fuzziness,
                          int threads) {
-  const ConstTiles input = points(values, {}).values;
-  const ConstTiles means = centroid_tiles(centroids, input);
+  const auto [input, means] = values_and_centroids(values, centroids);
   require_fuzziness(fuzziness);
   const NewTiles out(input.shape[0], input.shape[1], means.shape[1]);
   launch(threads, UNBABBLE_DISPATCH(fuzzy_masks), input, means, fuzziness, out.view);
@@ -114,7 +121,7 @@ py::array py_sweep_orders(const py::array& masks, Index bins, Index first, Index
   require_range("stop", stop, first + 1, bins);
   require_range("group", group, 1, bins);
   require_range("step", step, 1, group);
-  const py::array_t<int> order({bins, input.shape[2]});
+  py::array_t<int> order({bins, input.shape[2]});
   launch(threads, UNBABBLE_DISPATCH(sweep_orders), input, Sweep{{first, stop}, group, step},
          view<int, 2>("order", order, {kAny, kAny}));
   return order;
@@ -133,7 +140,7 @@ py::array py_match_orders(const py::array& masks, const py::array& targets, Inde
                           int threads) {
   const ConstTiles input = mask_tiles(masks, bins);
   const ConstTiles wanted = view<const float, 4>("targets", targets, input.shape);
-  const py::array_t<int> order({bins, input.shape[2]});
+  py::array_t<int> order({bins, input.shape[2]});
   launch(threads, UNBABBLE_DISPATCH(match_orders), input, wanted,
          view<int, 2>("order", order, {kAny, kAny}));
   return order;
@@ -146,6 +153,8 @@ void bind_papers(py::module_& module) {
                  []() -> MixtureKernel { return UNBABBLE_DISPATCH(fit_watson); });
   define_mixture(module, "fit_binwise_watson",
                  []() -> MixtureKernel { return UNBABBLE_DISPATCH(fit_binwise_watson); });
+  define_mixture(module, "fit_orientations",
+                 []() -> MixtureKernel { return UNBABBLE_DISPATCH(fit_orientations); });
   module.def("watson_parameters", &py_watson_parameters);
   module.def("hermitian_angles", &py_hermitian_angles);
   module.def("histogram_start", &py_histogram_start);

@@ -36,14 +36,12 @@ PerClass load_centroids(Lanes lanes, ConstTiles centroids) {
   return result;
 }
 
-// u_k is proportional to |value - centroid_k| ^ (-2 / (fuzziness - 1)).
+// Replaces distances by memberships, which are proportional to |distance| ^ (-2 / (fuzziness - 1)).
 template <class Classes>
-XSIMD_INLINE void memberships(Vec value, const PerClass& centroids, Classes classes,
-                              float fuzziness, Vec* u) {
+XSIMD_INLINE void memberships(Classes classes, float fuzziness, Vec* u) {
   Vec nearest(kInfinity);
   for (Index k = 0; k < classes; ++k) {
-    const Vec distance = value - centroids[k];
-    u[k] = xsimd::fma(distance, distance, Vec(1e-20F));
+    u[k] = xsimd::fma(u[k], u[k], Vec(1e-20F));
     nearest = xsimd::min(nearest, u[k]);
   }
   Vec total(0.F);
@@ -63,7 +61,8 @@ PerClass fuzzy_means(const Sample& sample, PerClass centroids, Classes classes, 
   std::array<Vec, kCapacity<Classes>> sum{};
   for (Index t = 0; t < sample.size(); ++t) {
     std::array<Vec, kCapacity<Classes>> u;
-    memberships(sample.values[t], centroids, classes, fuzziness, u.data());
+    for (Index k = 0; k < classes; ++k) u[k] = sample.values[t] - centroids[k];
+    memberships(classes, fuzziness, u.data());
     for (Index k = 0; k < classes; ++k) {
       const Vec power = fuzziness == 2 ? u[k] * u[k] : xsimd::exp(xsimd::log(u[k]) * fuzziness);
       const Vec weight = power * sample.weights[t];
@@ -109,30 +108,45 @@ Buffer histogram(const Sample& sample, Vec low, Vec range, Index cells) {
   return counts;
 }
 
+// The angle to the unit vector r comes from the parts of z along and across it, because an arc
+// cosine loses half its digits near zero. Overwrites z.
+template <class Channels>
+XSIMD_INLINE Vec angle_to(Channels m, const Complex* r, Complex* z) {
+  Complex along = complex_zero();
+  for (Index i = 0; i < m; ++i) along.add_product(r[i].conj(), z[i]);
+  Vec across(0.F);
+  for (Index i = 0; i < m; ++i) {
+    z[i].subtract_product(along, r[i]);
+    across += z[i].norm();
+  }
+  return xsimd::atan(xsimd::sqrt(across / (along.norm() + kTiny)));
+}
+
+// Each class's value in frame t, less its centroid.
+XSIMD_INLINE void load_distances(Lanes lanes, ConstTiles values, Index t, const PerClass& centroids,
+                                 Index classes, Vec* distances) {
+  for (Index k = 0; k < classes; ++k) {
+    distances[k] = lanes.load(values, t, values.shape[2] == 1 ? 0 : k) - centroids[k];
+  }
+}
+
 }  // namespace
 
-// The angle comes from the parts of x along and across the reference, because an arc cosine loses
-// half its digits near zero.
 template <>
-void hermitian_angles<kIsa>(ConstTiles x, ConstTiles reference, Tiles angles, Team& team) {
+void hermitian_angles<kIsa>(ConstTiles x, ConstTiles references, Tiles angles, Team& team) {
   with_channels(x.shape[2] / 2, [&](auto m) {
     for_lanes(team, x.shape[0], [&](Lanes lanes) {
-      Column<decltype(m)> r;
-      load_column(m, lanes, reference, 0, r.data());
-      Vec energy(kTiny);
-      for (Index i = 0; i < m; ++i) energy += r[i].norm();
-      for (Index i = 0; i < m; ++i) r[i] = r[i] * (1.F / xsimd::sqrt(energy));
-      for (Index t = 0; t < x.shape[1]; ++t) {
-        Column<decltype(m)> z;
-        load_column(m, lanes, x, t, z.data());
-        Complex along = complex_zero();
-        for (Index i = 0; i < m; ++i) along.add_product(r[i].conj(), z[i]);
-        Vec across(0.F);
-        for (Index i = 0; i < m; ++i) {
-          z[i].subtract_product(along, r[i]);
-          across += z[i].norm();
+      for (Index k = 0; k < references.shape[1]; ++k) {
+        Column<decltype(m)> r;
+        load_column(m, lanes, references, k, r.data());
+        Vec energy(kTiny);
+        for (Index i = 0; i < m; ++i) energy += r[i].norm();
+        for (Index i = 0; i < m; ++i) r[i] = r[i] * (1.F / xsimd::sqrt(energy));
+        for (Index t = 0; t < x.shape[1]; ++t) {
+          Column<decltype(m)> z;
+          load_column(m, lanes, x, t, z.data());
+          lanes.store(angles, t, k, angle_to(m, r.data(), z.data()));
         }
-        lanes.store(angles, t, 0, xsimd::atan(xsimd::sqrt(across / (along.norm() + kTiny))));
       }
     });
   });
@@ -237,11 +251,12 @@ void cosine_masks<kIsa>(ConstTiles values, ConstTiles centroids, Tiles masks, Te
   for_lanes(team, values.shape[0], [&](Lanes lanes) {
     const PerClass means = load_centroids(lanes, centroids);
     for (Index t = 0; t < values.shape[1]; ++t) {
-      const Vec value = lanes.load(values, t, 0);
+      PerClass distances;
+      load_distances(lanes, values, t, means, classes, distances.data());
       Vec nearest(kInfinity);
       Vec owner(0.F);
       for (Index k = 0; k < classes; ++k) {
-        const Vec distance = xsimd::abs(value - means[k]);
+        const Vec distance = xsimd::abs(distances[k]);
         owner = xsimd::select(distance < nearest, Vec(static_cast<float>(k)), owner);
         nearest = xsimd::min(nearest, distance);
       }
@@ -261,7 +276,8 @@ void fuzzy_masks<kIsa>(ConstTiles values, ConstTiles centroids, float fuzziness,
     const PerClass means = load_centroids(lanes, centroids);
     for (Index t = 0; t < values.shape[1]; ++t) {
       PerClass u;
-      memberships(lanes.load(values, t, 0), means, centroids.shape[1], fuzziness, u.data());
+      load_distances(lanes, values, t, means, centroids.shape[1], u.data());
+      memberships(centroids.shape[1], fuzziness, u.data());
       lanes.store_row(masks, t, u.data());
     }
   });

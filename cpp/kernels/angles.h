@@ -15,9 +15,10 @@ struct Points {
   ConstTiles weights;
 };
 
-// (11, 12): the angle between x and its bin's reference (tile, 1, 2 M). Zero where x is zero.
+// (11, 12): the angles (tile, frame, R) between x and its bin's references (tile, R, 2 M). Zero
+// where x is zero.
 template <Isa>
-void hermitian_angles(ConstTiles x, ConstTiles reference, Tiles angles, Team& team);
+void hermitian_angles(ConstTiles x, ConstTiles references, Tiles angles, Team& team);
 
 // The centres of the fullest cells of a histogram over each bin's range, fullest first.
 template <Isa>
@@ -31,6 +32,8 @@ void kmeans(Points points, int iterations, Tiles centroids, Team& team);
 template <Isa>
 void fuzzy_cmeans(Points points, float fuzziness, int iterations, float tolerance, Tiles centroids,
                   Team& team);
+
+// The masks take one column of values for all classes, or one for each.
 
 // (tile, frame, class): the cosine of the distance for the nearest centroid, zero for the others.
 template <Isa>

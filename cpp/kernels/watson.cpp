@@ -198,6 +198,36 @@ class WatsonDensity {
 };
 
 template <class Channels>
+class NearestOrientation {
+ public:
+  NearestOrientation(Channels m, Index classes) : m_(m), classes_(classes) {}
+
+  // A = a a^H, so that q is the squared cosine of the angle.
+  void prepare(Index /*k*/, Vec* h) const { leading_projector(m_, h); }
+
+  void likelihoods(Vec* q, Vec* p) const {
+    for (Index c = 0; c < kFrames; ++c) {
+      Vec most = q[c];
+      for (Index k = 1; k < classes_; ++k) most = xsimd::max(most, q[k * kFrames + c]);
+      for (Index k = 0; k < classes_; ++k) {
+        p[k * kFrames + c] = xsimd::select(q[k * kFrames + c] == most, Vec(1.F), Vec(0.F));
+        q[k * kFrames + c] = 1.F;
+      }
+    }
+  }
+
+  void observe(Index /*first*/, const Vec* /*likelihood*/, const Vec* /*posterior*/,
+               BandWeights /*weights*/) const {}
+  [[nodiscard]] LaneOrder best_order() const { return identity_order(); }
+  void finish(Vec* /*h*/, Vec /*mass*/) const {}
+
+ private:
+  static constexpr Index kFrames = kChunk<Channels>;
+  Channels m_;
+  Index classes_;
+};
+
+template <class Channels>
 using Watson = WatsonDensity<Channels, false>;
 template <class Channels>
 using BinwiseWatson = WatsonDensity<Channels, true>;
@@ -213,6 +243,11 @@ void fit_watson<kIsa>(const MixtureProblem& problem, Team& team) {
 template <>
 void fit_binwise_watson<kIsa>(const MixtureProblem& problem, Team& team) {
   MixtureEm<BinwiseWatson, Index>(problem.observations.shape[2] / 2, problem).run(team);
+}
+
+template <>
+void fit_orientations<kIsa>(const MixtureProblem& problem, Team& team) {
+  fit_mixture<NearestOrientation>(problem, team);
 }
 
 template <>

@@ -17,6 +17,10 @@ void fit_watson(const MixtureProblem& problem, Team& team);
 template <Isa>
 void fit_binwise_watson(const MixtureProblem& problem, Team& team);
 
+// The limit of large, equal kappa: k-means on the Hermitian angle to each class's orientation.
+template <Isa>
+void fit_orientations(const MixtureProblem& problem, Team& team);
+
 // scatter (tile, class, M * M) -> unit mean orientations (tile, class, 2 M), and (tile, class, 2)
 // holding kappa and log W(a; a, kappa).
 template <Isa>

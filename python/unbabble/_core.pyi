@@ -46,12 +46,13 @@ def fit_angular_gaussian(
 
 fit_watson = fit_angular_gaussian
 fit_binwise_watson = fit_angular_gaussian
+fit_orientations = fit_angular_gaussian
 
 def watson_parameters(scatter: _Floats, threads: int, /) -> tuple[_Floats, _Floats]: ...
 
 # Hermitian angles and their clustering: cpp/kernels/angles.h
 
-def hermitian_angles(x: _Floats, reference: _Floats, threads: int, /) -> _Floats: ...
+def hermitian_angles(x: _Floats, references: _Floats, threads: int, /) -> _Floats: ...
 def histogram_start(
     values: _Floats, weights: _Floats | None, classes: int, threads: int, /
 ) -> _Floats: ...

@@ -1,16 +1,204 @@
-"""Options of the two published methods."""
+"""Options of the two published methods. The defaults work well; the presets are the papers."""
 
-from dataclasses import dataclass
+import numbers
+import reprlib
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from unbabble.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Watson:
-    """Ito, Araki and Nakatani (2015)."""
+    """Ito, Araki and Nakatani (2015): a Watson mixture whose weights are shared between bins.
+
+    Parameters
+    ----------
+    frame_seconds
+        Length of a Hann frame. Frames overlap by 75%.
+    whiten
+        Whiten each bin, keeping as many of its strongest dimensions as there are classes.
+    iterations
+        Of MAP EM.
+    prior
+        The Dirichlet prior's phi for 513 bins; ``phi - 1`` is scaled with their number.
+    local_hz
+        If given, further iterations follow in which a bin's weights come from about this far on
+        either side, not from the whole band.
+    clustering
+        ``"joint"`` is permutation-free. ``"per-bin"`` is the paper's baseline, which clusters each
+        bin alone and aligns the bins afterwards; `prior` and `local_hz` do not apply to it.
+    masks
+        ``"soft"`` for the posteriors (20), or ``"binary"`` for their maximum (21).
+    counting
+        ``"merged"`` merges the classes of each talker before it counts them. ``"activity"`` is the
+        paper's two-means rule on the total activities (23) of `surplus_classes` classes.
+    surplus_classes
+        The paper's L. Its rule finds 1 to L - 1 talkers.
+    default_filter
+        The filter that is used when the call names none.
+
+    Raises
+    ------
+    InputError
+        If an option has the wrong type or is out of range.
+    """
+
+    frame_seconds: float = 0.128
+    whiten: bool = True
+    iterations: int = 60
+    prior: float = 600.0
+    local_hz: float | None = 125.0
+    clustering: Literal["joint", "per-bin"] = "joint"
+    masks: Literal["soft", "binary"] = "soft"
+    counting: Literal["merged", "activity"] = "merged"
+    surplus_classes: int = 4
+    default_filter: Literal["wiener", "mask", "mvdr"] = "wiener"
+
+    def __post_init__(self) -> None:
+        _check_shared(self)
+        _number(self, "iterations", int, 1, 10_000)
+        _number(self, "prior", float, 1, 1e9)
+        if self.local_hz is not None:
+            _number(self, "local_hz", float, 10, 10_000)
+        _choice(self, "clustering", "joint", "per-bin")
+        _choice(self, "masks", "soft", "binary")
+        _choice(self, "counting", "merged", "activity")
+        _number(self, "surplus_classes", int, 2, 17)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hermitian:
-    """Reju, Koh and Soon (2010)."""
+    """Reju, Koh and Soon (2010): clustering each bin's Hermitian angles to a reference vector.
+
+    Parameters
+    ----------
+    frame_seconds
+        Length of a Hann frame. Frames overlap by 75%.
+    whiten
+        Whiten each bin, keeping as many of its strongest dimensions as there are talkers.
+    clustering
+        ``"kmeans"`` gives cos(delta phi) masks, and ``"fcm"`` fuzzy memberships.
+    fuzziness
+        The exponent of fuzzy c-means.
+    references
+        Each bin takes, of this many reference vectors, the one whose angles vary most. The first
+        is the paper's, with 1 + j in every element; the others are random.
+    own_references
+        After that clustering, make each cluster's mean direction its reference, and run k-means on
+        the angles to those.
+    start_hz
+        The band whose masks give the permutation sweep its first centroids.
+    group_bins, group_overlap
+        The sweep clusters this many bins at a time, in groups that overlap by this fraction.
+    realign
+        After the sweep, match each bin with the sum of the others, in ever narrower bands.
+    counting
+        ``"merged"`` merges the classes of each talker before it counts them. ``"validity"`` is the
+        paper's vote, among the bins below `vote_hz`, for 2 to `most_clusters` by the index (14).
+    most_clusters, vote_hz
+        See `counting`.
+    default_filter
+        The filter that is used when the call names none.
+
+    Raises
+    ------
+    InputError
+        If an option has the wrong type or is out of range.
+    """
+
+    frame_seconds: float = 0.192
+    whiten: bool = True
+    clustering: Literal["kmeans", "fcm"] = "kmeans"
+    fuzziness: float = 2.0
+    references: int = 8
+    own_references: bool = True
+    start_hz: tuple[float, float] = (500.0, 1000.0)
+    group_bins: int = 16
+    group_overlap: float = 0.75
+    realign: bool = True
+    counting: Literal["merged", "validity"] = "merged"
+    most_clusters: int = 6
+    vote_hz: float = 470.0
+    default_filter: Literal["wiener", "mask", "mvdr"] = "mask"
+
+    def __post_init__(self) -> None:
+        _check_shared(self)
+        _choice(self, "clustering", "kmeans", "fcm")
+        _number(self, "fuzziness", float, 1.05, 10)
+        _number(self, "references", int, 1, 1000)
+        _choice(self, "own_references", True, False)
+        _band(self, "start_hz")
+        _number(self, "group_bins", int, 2, 4096)
+        _number(self, "group_overlap", float, 0, 0.99)
+        _choice(self, "realign", True, False)
+        _choice(self, "counting", "merged", "validity")
+        _number(self, "most_clusters", int, 2, 16)
+        _number(self, "vote_hz", float, 50, 96_000)
 
 
-PAPER_METHODS: dict[str, Watson | Hermitian] = {"watson": Watson(), "hermitian": Hermitian()}
+def _check_shared(options: Watson | Hermitian) -> None:
+    _number(options, "frame_seconds", float, 0.008, 1)
+    _choice(options, "whiten", True, False)
+    _choice(options, "default_filter", "wiener", "mask", "mvdr")
+
+
+def _refusal(options: object, name: str, wanted: str) -> InputError:
+    given = " ".join(reprlib.repr(getattr(options, name)).split())
+    return InputError(f"{type(options).__name__}'s {name} must be {wanted}, not {given}")
+
+
+def _is_number(value: object, kind: type, low: float, high: float) -> bool:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return False
+    return low <= float(value) <= high and (kind is float or isinstance(value, numbers.Integral))
+
+
+def _number(options: object, name: str, kind: type, low: float, high: float) -> None:
+    """Check a number and store it as a plain one, which JSON can hold."""
+    value = getattr(options, name)
+    if not _is_number(value, kind, low, high):
+        noun = "a whole number" if kind is int else "a number"
+        raise _refusal(options, name, f"{noun} from {low:g} to {high:g}")
+    object.__setattr__(options, name, kind(value))
+
+
+def _band(options: object, name: str) -> None:
+    band = getattr(options, name)
+    pair = isinstance(band, tuple | list) and len(band) == 2
+    if not (pair and all(_is_number(hz, float, 0, 96_000) for hz in band) and band[0] < band[1]):
+        raise _refusal(options, name, "a lower and a higher frequency, such as (500, 1000)")
+    object.__setattr__(options, name, (float(band[0]), float(band[1])))
+
+
+def _choice(options: object, name: str, *choices: object) -> None:
+    value = getattr(options, name)
+    if getattr(value, "ndim", 0) != 0 or value not in choices:
+        raise _refusal(options, name, "one of " + ", ".join(map(repr, choices)))
+    object.__setattr__(options, name, choices[choices.index(value)])
+
+
+_REJU = Hermitian(
+    frame_seconds=0.128,
+    whiten=False,
+    references=1,
+    own_references=False,
+    realign=False,
+    counting="validity",
+)
+
+PAPER_METHODS: dict[str, Watson | Hermitian] = {
+    "watson": Watson(),
+    "hermitian": Hermitian(),
+    "hermitian-fcm": Hermitian(clustering="fcm"),
+    "watson-paper": Watson(
+        whiten=False,
+        iterations=100,
+        local_hz=None,
+        masks="binary",
+        counting="activity",
+        default_filter="mask",
+    ),
+    "hermitian-paper": _REJU,
+    "hermitian-fcm-paper": replace(_REJU, clustering="fcm"),
+}

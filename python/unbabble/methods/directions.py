@@ -1,0 +1,54 @@
+"""What the two published methods share: unit observation vectors, and their classes' directions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from unbabble import _core
+from unbabble.mixture import Bands, Mixture
+from unbabble.tiles import TILE, Complexes, Tiles, complex_from_tiles, to_tiles
+from unbabble.whitening import Whitening
+
+
+def sounding_frames(x: Tiles) -> Tiles:
+    """A spectrogram without its frames of digital silence, which have no direction."""
+    sounding = x[0].any(axis=(1, 2))
+    return x if sounding.all() or not sounding.any() else np.compress(sounding, x, axis=1)
+
+
+def basis(x: Tiles, classes: int, threads: int, *, whiten: bool) -> Whitening:
+    """Coordinates in which to cluster: the microphones' own, or whitened ones.
+
+    Whitening more dimensions than there are classes would raise reverberation and noise to the
+    talkers' level.
+    """
+    if whiten:
+        return Whitening.fit(x, threads, max(classes, 2))
+    identity = to_tiles(np.tile(np.eye(x.shape[2] // 2, dtype=np.complex64), (len(x) * TILE, 1, 1)))
+    return Whitening(identity, identity)
+
+
+def mixture_from_masks(
+    kernel: Callable[..., Tiles | None], z: Tiles, masks: Tiles, bands: Bands, threads: int
+) -> Mixture:
+    """Classes that start from these memberships (tile, frame, class), with equal weights."""
+    return with_equal_weights(kernel, _core.covariances(z, masks, threads), z.shape[1], bands)
+
+
+def with_equal_weights(
+    kernel: Callable[..., Tiles | None], scatter: Tiles, frames: int, bands: Bands
+) -> Mixture:
+    classes = scatter.shape[1]
+    weights = np.full((len(bands.share), classes, frames), 1 / classes, np.float32)
+    return Mixture(kernel, scatter, weights, bands)
+
+
+def unshared(tiles: int) -> Bands:
+    """Bands under which the weights stay equal, so that every bin is clustered alone."""
+    return Bands(np.zeros(tiles, np.int32), np.zeros((1, 1), np.float32))
+
+
+def transfer_functions(scatter: Tiles, space: Whitening, bins: int) -> Complexes:
+    """(bin, class, channel): each class's mean direction, back in the microphones' coordinates."""
+    orientations, _ = _core.watson_parameters(scatter, 1)
+    return complex_from_tiles(_core.transform(space.backward, orientations, True, 1), bins)

@@ -1,0 +1,136 @@
+"""Masks from clusters of Hermitian angles (Reju, Koh and Soon, 2010). See docs/papers.md."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbabble import _core
+from unbabble.methods import alignment, angle_clusters, directions
+from unbabble.methods.paper_options import Hermitian
+from unbabble.model import Task
+from unbabble.stft import Stft
+from unbabble.tiles import TILE, Complexes, Floats, Tiles, from_tiles, tile_count
+from unbabble.whitening import Whitening
+
+_OWN_REFERENCE_ITERATIONS = 10
+_LOW_ENERGY = 0.1  # of a bin's mean amplitude
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """A point belongs to the cluster whose centroid is nearest to its angle."""
+
+    references: Tiles
+    """(tile, 1 or class, 2 M): one for all clusters, or one each."""
+    centroids: Tiles
+    """(tile, class, 1)"""
+
+    def masks(self, z: Tiles, fuzziness: float | None, threads: int) -> Tiles:
+        """Fuzzy memberships, or cos(delta phi) masks if ``fuzziness`` is None."""
+        angles = _core.hermitian_angles(z, self.references, threads)
+        if fuzziness is None:
+            return _core.cosine_masks(angles, self.centroids, threads)
+        return _core.fuzzy_masks(angles, self.centroids, fuzziness, threads)
+
+    def reordered(self, order: alignment.Order) -> "Clusters":
+        shared = self.references.shape[1] == 1
+        references = self.references if shared else alignment.reorder(self.references, order)
+        return Clusters(references, alignment.reorder(self.centroids, order))
+
+
+@dataclass(frozen=True)
+class HermitianModel:
+    stft: Stft
+    n_sources: int
+    confidence: float
+    space: Whitening
+    clusters: Clusters
+    fuzziness: float | None
+    scatter: Tiles
+
+    def masks(self, x: Tiles, threads: int) -> Tiles:
+        return self.clusters.masks(self.space.apply(x, threads, unit=True), self.fuzziness, threads)
+
+    def steering(self) -> Complexes:
+        functions = directions.transfer_functions(self.scatter, self.space, self.stft.bins)
+        return functions[:, : self.n_sources]
+
+
+def fit(audio: Floats, task: Task, options: Hermitian) -> HermitianModel:
+    """Count the talkers if need be, cluster every bin, and align the bins."""
+    stft = Stft.lasting(options.frame_seconds, task.sample_rate)
+    threads = task.threads
+    x = directions.sounding_frames(stft.forward(audio, threads))
+    if task.n_sources is not None:
+        count, confidence = task.n_sources, 1.0
+    else:
+        count, confidence = count_by_validity(x, stft, task, options)
+    classes = max(count, 1)
+
+    space = directions.basis(x, classes, threads, whiten=options.whiten)
+    z = space.apply(x, threads, unit=True)
+    fuzziness = options.fuzziness if options.clustering == "fcm" else None
+    clusters = cluster(z, classes, task, options)
+    if options.own_references:
+        clusters = _with_own_references(z, clusters.masks(z, fuzziness, threads), threads)
+    # Memberships say how sure each point is, and so correlate better than hard masks.
+    profiles = clusters.masks(z, options.fuzziness if options.realign else fuzziness, threads)
+    clusters = clusters.reordered(
+        alignment.align(profiles, stft.bins, stft.bin_hz, options, threads)
+    )
+    scatter = _core.covariances(z, clusters.masks(z, None, threads), threads)
+    return HermitianModel(stft, count, confidence, space, clusters, fuzziness, scatter)
+
+
+def cluster(z: Tiles, classes: int, task: Task, options: Hermitian) -> Clusters:
+    """Cluster each bin's angles to one reference (Section II-B of the paper)."""
+    rng, threads = np.random.default_rng(task.seed), task.threads
+    reference = _widest_reference(z, options.references, rng, threads)
+    angles = _core.hermitian_angles(z, reference, threads)
+    if options.clustering == "kmeans":
+        centroids = angle_clusters.kmeans(angles, None, classes, threads)
+    else:
+        centroids = angle_clusters.fuzzy_cmeans(
+            angles, None, classes, options.fuzziness, rng, threads
+        )
+    return Clusters(reference, centroids)
+
+
+def count_by_validity(x: Tiles, stft: Stft, task: Task, options: Hermitian) -> tuple[int, float]:
+    """The number of clusters that most of the low bins prefer, and its share of their votes."""
+    rng, threads = np.random.default_rng(task.seed), task.threads
+    bins = min(max(round(options.vote_hz / stft.bin_hz), 1), stft.bins)
+    x = x[: tile_count(bins)]
+    amplitude = np.linalg.norm(x, axis=2, keepdims=True)
+    loud = amplitude > _LOW_ENERGY * amplitude.mean(axis=1, keepdims=True)
+    z = directions.basis(x, 2, threads, whiten=options.whiten).apply(x, threads, unit=True)
+    angles = _core.hermitian_angles(
+        z, _widest_reference(z, options.references, rng, threads), threads
+    )
+    index = angle_clusters.validity(
+        angles, loud.astype(np.float32), options.most_clusters, options.fuzziness, rng, threads
+    )
+    votes = np.bincount(from_tiles(index, bins)[..., 0].argmin(axis=1))
+    return min(int(votes.argmax()) + 2, task.max_sources), float(votes.max() / bins)
+
+
+def _widest_reference(z: Tiles, candidates: int, rng: np.random.Generator, threads: int) -> Tiles:
+    """(tile, 1, 2 M): for each bin, the candidate whose angles vary most."""
+    best = np.ones((len(z), 1, z.shape[2], TILE), np.float32)
+    widest = _core.hermitian_angles(z, best, threads).var(axis=1, keepdims=True)
+    for vector in rng.standard_normal((candidates - 1, z.shape[2], 1), np.float32):
+        candidate = np.broadcast_to(vector, best.shape).copy()
+        variance = _core.hermitian_angles(z, candidate, threads).var(axis=1, keepdims=True)
+        np.copyto(best, candidate, where=variance > widest)
+        widest = np.maximum(widest, variance)
+    return best
+
+
+def _with_own_references(z: Tiles, masks: Tiles, threads: int) -> Clusters:
+    """Directions can share an angle to one reference, but not to each other."""
+    means = directions.mixture_from_masks(
+        _core.fit_orientations, z, masks, directions.unshared(len(z)), threads
+    )
+    means.fit(z, _OWN_REFERENCE_ITERATIONS, threads)
+    references, _ = _core.watson_parameters(means.scatter, threads)
+    return Clusters(references, np.zeros((len(z), masks.shape[2], 1, TILE), np.float32))
