@@ -6,7 +6,7 @@ import numpy as np
 
 from unbabble import _core
 from unbabble.mixture import Bands, Mixture
-from unbabble.tiles import TILE, Complexes, Tiles, complex_from_tiles, to_tiles
+from unbabble.tiles import TILE, Floats, Tiles, to_tiles
 from unbabble.whitening import Whitening
 
 
@@ -48,7 +48,13 @@ def unshared(tiles: int) -> Bands:
     return Bands(np.zeros(tiles, np.int32), np.zeros((1, 1), np.float32))
 
 
-def transfer_functions(scatter: Tiles, space: Whitening, bins: int) -> Complexes:
-    """(bin, class, channel): each class's mean direction, back in the microphones' coordinates."""
-    orientations, _ = _core.watson_parameters(scatter, 1)
-    return complex_from_tiles(_core.transform(space.backward, orientations, True, 1), bins)
+def neighbourhood(tiles: int, width: float) -> Floats:
+    """(tile, tile): a Gaussian of this width in tiles, cut off at three widths."""
+    distance = np.abs(np.arange(tiles)[:, None] - np.arange(tiles)) / width
+    return np.asarray(np.exp(-0.5 * np.minimum(distance, 3) ** 2) * (distance < 3), np.float32)
+
+
+def transfer_functions(scatter: Tiles, space: Whitening, threads: int) -> Tiles:
+    """(tile, class, 2 M): each class's mean direction, back in the microphones' coordinates."""
+    orientations, _ = _core.watson_parameters(scatter, threads)
+    return _core.transform(space.backward, orientations, True, threads)

@@ -9,10 +9,11 @@ from unbabble.methods import alignment, angle_clusters, directions
 from unbabble.methods.paper_options import Hermitian
 from unbabble.model import Task
 from unbabble.stft import Stft
-from unbabble.tiles import TILE, Complexes, Floats, Tiles, from_tiles, tile_count
+from unbabble.tiles import TILE, Complexes, Floats, Tiles, complex_from_tiles, from_tiles, tile_count
 from unbabble.whitening import Whitening
 
 _OWN_REFERENCE_ITERATIONS = 10
+_ACTIVITY_HZ = 150
 _LOW_ENERGY = 0.1  # of a bin's mean amplitude
 
 
@@ -24,6 +25,11 @@ class Clusters:
     """(tile, 1 or class, 2 M): one for all clusters, or one each."""
     centroids: Tiles
     """(tile, class, 1)"""
+
+    @classmethod
+    def around(cls, references: Tiles) -> "Clusters":
+        """One cluster about each of these directions."""
+        return cls(references, np.zeros((*references.shape[:2], 1, TILE), np.float32))
 
     def masks(self, z: Tiles, fuzziness: float | None, threads: int) -> Tiles:
         """Fuzzy memberships, or cos(delta phi) masks if ``fuzziness`` is None."""
@@ -43,17 +49,19 @@ class HermitianModel:
     stft: Stft
     n_sources: int
     confidence: float
-    space: Whitening
+    transfer_functions: Tiles
+    """(tile, class, 2 M)"""
     clusters: Clusters
+    space: Whitening | None
+    """The coordinates of `clusters`, unless they are the microphones' own."""
     fuzziness: float | None
-    scatter: Tiles
 
     def masks(self, x: Tiles, threads: int) -> Tiles:
-        return self.clusters.masks(self.space.apply(x, threads, unit=True), self.fuzziness, threads)
+        z = self.space.apply(x, threads) if self.space else x
+        return self.clusters.masks(z, self.fuzziness, threads)
 
     def steering(self) -> Complexes:
-        functions = directions.transfer_functions(self.scatter, self.space, self.stft.bins)
-        return functions[:, : self.n_sources]
+        return complex_from_tiles(self.transfer_functions, self.stft.bins)[:, : self.n_sources]
 
 
 def fit(audio: Floats, task: Task, options: Hermitian) -> HermitianModel:
@@ -73,13 +81,23 @@ def fit(audio: Floats, task: Task, options: Hermitian) -> HermitianModel:
     clusters = cluster(z, classes, task, options)
     if options.own_references:
         clusters = _with_own_references(z, clusters.masks(z, fuzziness, threads), threads)
-    # Memberships say how sure each point is, and so correlate better than hard masks.
-    profiles = clusters.masks(z, options.fuzziness if options.realign else fuzziness, threads)
-    clusters = clusters.reordered(
-        alignment.align(profiles, stft.bins, stft.bin_hz, options, threads)
-    )
-    scatter = _core.covariances(z, clusters.masks(z, None, threads), threads)
-    return HermitianModel(stft, count, confidence, space, clusters, fuzziness, scatter)
+
+    # Memberships say how sure each point is, and so correlate better than the paper's hard masks.
+    profile = options.fuzziness if options.realign else fuzziness
+    masks = clusters.masks(z, profile, threads)
+    clusters = clusters.reordered(alignment.align(masks, stft.bins, stft.bin_hz, options, threads))
+    masks = clusters.masks(z, profile, threads)
+
+    if options.own_references and classes > 1:
+        scatter = _scatter_when_active(z, masks, _ACTIVITY_HZ / stft.bin_hz / TILE, threads)
+    else:
+        scatter = _core.covariances(z, masks, threads)
+    functions = directions.transfer_functions(scatter, space, threads)
+    if not options.own_references:
+        return HermitianModel(stft, count, confidence, functions, clusters, space, fuzziness)
+    # Whitening makes a bin's talkers equally loud, so the masks use the microphones' own angles.
+    clusters = Clusters.around(functions)
+    return HermitianModel(stft, count, confidence, functions, clusters, None, fuzziness)
 
 
 def cluster(z: Tiles, classes: int, task: Task, options: Hermitian) -> Clusters:
@@ -132,5 +150,18 @@ def _with_own_references(z: Tiles, masks: Tiles, threads: int) -> Clusters:
         _core.fit_orientations, z, masks, directions.unshared(len(z)), threads
     )
     means.fit(z, _OWN_REFERENCE_ITERATIONS, threads)
-    references, _ = _core.watson_parameters(means.scatter, threads)
-    return Clusters(references, np.zeros((len(z), masks.shape[2], 1, TILE), np.float32))
+    return Clusters.around(_core.watson_parameters(means.scatter, threads)[0])
+
+
+def _scatter_when_active(z: Tiles, masks: Tiles, width: float, threads: int) -> Tiles:
+    """How each bin's scatter changes while a talker leads in the tiles around it.
+
+    A bin where one talker is faint is clustered badly, but its neighbours know when they speak.
+    """
+    activity = np.tensordot(directions.neighbourhood(len(z), width), masks.mean(axis=3), 1) ** 3
+    activity /= activity.sum(axis=2, keepdims=True) + 1e-20
+    activity /= activity.sum(axis=1, keepdims=True) + 1e-20
+    scatter = _core.covariances(z, np.repeat(activity[..., None], TILE, axis=3), threads)
+    scatter -= scatter.mean(axis=1, keepdims=True)
+    scatter += np.eye(z.shape[2] // 2).reshape(-1, 1)  # makes the greatest eigenvalue the leading
+    return scatter

@@ -10,7 +10,7 @@ from unbabble.methods.paper_options import Hermitian, Watson
 from unbabble.mixture import Bands, Mixture
 from unbabble.model import Task
 from unbabble.stft import Stft
-from unbabble.tiles import TILE, Complexes, Floats, Tiles, from_tiles, to_tiles
+from unbabble.tiles import TILE, Complexes, Floats, Tiles, complex_from_tiles, from_tiles, to_tiles
 from unbabble.whitening import Whitening
 
 _SPEECH_HZ = 8000  # higher bins follow the weights and have no say in them
@@ -37,11 +37,9 @@ class Sharing:
     @classmethod
     def local(cls, tiles: int, width: float) -> "Sharing":
         """Each tile draws on its neighbours, under a Gaussian of this width in tiles."""
-        index = np.arange(tiles, dtype=np.int32)
-        distance = np.abs(index[:, None] - index) / width
-        share = np.exp(-0.5 * np.minimum(distance, 3) ** 2) * (distance < 3)
+        share = directions.neighbourhood(tiles, width)
         pooled = TILE * float(share.sum(axis=1).max())
-        return cls(Bands(index, share.astype(np.float32)), _LOCAL_PRIOR * pooled)
+        return cls(Bands(np.arange(tiles, dtype=np.int32), share), _LOCAL_PRIOR * pooled)
 
 
 @dataclass(frozen=True)
@@ -59,8 +57,8 @@ class WatsonModel:
         return gamma if self.options.masks == "soft" else binary(gamma)
 
     def steering(self) -> Complexes:
-        functions = directions.transfer_functions(self.scatter, self.space, self.stft.bins)
-        return functions[:, : self.n_sources]
+        functions = directions.transfer_functions(self.scatter, self.space, 1)
+        return complex_from_tiles(functions, self.stft.bins)[:, : self.n_sources]
 
 
 def fit(audio: Floats, task: Task, options: Watson) -> WatsonModel:
