@@ -1,0 +1,27 @@
+"""Small seeded scenes for tests: synthetic voices in simulated rooms."""
+
+from functools import cache
+from pathlib import Path
+
+import simulation
+from metrics import match
+
+VOICES = simulation.voices(Path(__file__).parent / "data")
+
+
+@cache
+def _render(scene):
+    return simulation.render(scene, VOICES)
+
+
+def scene(n_talkers, n_channels, seconds=6, rate=16000, seed=0, rt60=0.25, **details):
+    """The mixture (sample, channel) and each talker at channel 0 (talker, sample)."""
+    room = simulation.Room(seed, n_channels, rt60, 0.2, distance=(0.8, 1.4), rate=rate)
+    mixture, references = _render(simulation.Scene(room, n_talkers, seed, seconds, **details))
+    return mixture.copy(), references.copy()
+
+
+def si_sdr(references, estimates):
+    """Mean SI-SDR in dB under the best pairing."""
+    assert len(estimates) >= len(references), f"{len(estimates)} tracks for {len(references)}"
+    return match(references, estimates)[0].mean()
