@@ -25,6 +25,18 @@ struct BandWeights {
   [[nodiscard]] float operator()(Index k, Index frame) const { return data[k * stride + frame]; }
 };
 
+// Lane i of the result is the sum of rows[i]. On AVX-512, xsimd::haddp returns them out of order.
+template <Index Rows = kWidth, Index Step = 1>
+XSIMD_INLINE Vec lane_sums(const Vec* rows) {
+  if constexpr (Rows == 1) {
+    return *rows;
+  } else {
+    const Vec even = lane_sums<Rows / 2, 2 * Step>(rows);
+    const Vec odd = lane_sums<Rows / 2, 2 * Step>(rows + Step);
+    return xsimd::zip_lo(even, odd) + xsimd::zip_hi(even, odd);
+  }
+}
+
 template <template <class> class Density, class Channels>
 class MixtureEm {
  public:
@@ -139,7 +151,7 @@ class MixtureEm {
   void add_activity(Lanes lanes, Index first, const Chunk& posterior) {
     std::array<float, kMaxClasses * kFrames> sums;
     for (Index i = 0; i < classes_ * kFrames; i += kWidth) {
-      xsimd::haddp(&posterior[i]).store_unaligned(&sums[i]);
+      lane_sums(&posterior[i]).store_unaligned(&sums[i]);
     }
     for (Index k = 0; k < classes_; ++k) {
       float* activity = &activity_[(lanes.tile * classes_ + k) * stride_ + first];
