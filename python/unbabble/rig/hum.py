@@ -119,7 +119,7 @@ class Hum:
         within = (np.arange(self._period) - (self._period - 1) / 2) / self._rate
         centres = np.arange(start, start + count, self._period) / self._rate - within[0]
         speed = phase[1] + phase[2] * self._size / self._rate
-        slow = phasors(np.outer(np.polyval(phase[::-1], centres), orders))
+        slow = phasors(np.outer(phase[0] + (phase[1] + phase[2] * centres) * centres, orders))
         return slow, phasors(np.outer(speed * within, orders))
 
 
