@@ -13,10 +13,10 @@ OTHER = CLEAN.replace("talk", "other").replace("host", "caller")
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, name="talk", encoding="utf-8", **options):
+    def read(text, name="talk", encoding="utf-8"):
         path = tmp_path / "guide.rttm"
         path.write_bytes(text.encode(encoding))
-        return read_guide(path, name, **options)
+        return read_guide(path, name)
 
     return read
 
@@ -89,8 +89,11 @@ def test_unreadable_guides(read, tmp_path):
         read(CLEAN, encoding="utf-16")
     with pytest.raises(InputError, match="cannot read the guide"):
         read_guide(tmp_path / "missing.rttm", "talk")
-    with pytest.raises(InputError, match="covers other"):
-        read(OTHER, must_match=True)
+
+
+def test_a_longer_name_is_another_recording(read):
+    with pytest.raises(InputError, match="cannot tell"):
+        read(OTHER + CLEAN, "talk.part2")
 
 
 def test_written_rttm_reads_back(read):

@@ -3,13 +3,19 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
-from pathlib import Path, PurePath
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePath, PureWindowsPath
 
 from unbabble.errors import InputError
 
 Turn = tuple[str, float, float]
 """A speaker's name, and when they start and stop in seconds."""
+
+SOUND_SUFFIX = re.compile(
+    r"\.(wave?|bwf|rf64|w64|wavex|amb|flac|aif[fc]?|og[ga]|opus|mp[23]|caf|au|snd|sph|nist)", re.I
+)
+"""The extensions of the sound files that libsndfile reads."""
 
 _EXAMPLE = "SPEAKER recording 1 START DURATION <NA> <NA> NAME <NA> <NA>"
 _OTHER_TYPES = re.compile(
@@ -25,9 +31,7 @@ _SPEAKER = re.compile(
 )
 
 
-def read_guide(
-    guide: str | os.PathLike[str], recording_name: str, *, must_match: bool = False
-) -> list[Turn]:
+def read_guide(guide: str | os.PathLike[str], recording_name: str) -> list[Turn]:
     """Read one recording's turns from an RTTM file.
 
     Parameters
@@ -36,8 +40,6 @@ def read_guide(
         Path of a UTF-8 RTTM file.
     recording_name
         The recording's name or path. It selects the lines of a file that covers several.
-    must_match
-        Refuse a file that covers one recording if it gives that recording another name.
 
     Returns
     -------
@@ -50,22 +52,27 @@ def read_guide(
         If the file cannot be read, has a malformed line, or has no speech for this recording.
     """
     recordings = _read(guide)
-    if not recordings:
-        raise InputError(f"{guide}: the guide holds no speech; it needs lines like '{_EXAMPLE}'")
-    path = PurePath(recording_name)
-    matches = (
-        [key for key in recordings if key == _field(recording_name)]
-        or [key for key in recordings if key in (_field(path.name), _field(path.stem))]
-        or [key for key in recordings if _field(path.stem) == PurePath(key).stem]
-        or ([] if must_match else list(recordings))
-    )
-    if len(matches) != 1:
-        listed = ", ".join(list(recordings)[:5]) + (", ..." if len(recordings) > 5 else "")
-        raise InputError(
-            f"{guide}: cannot tell which lines belong to {recording_name}, as the guide covers "
-            f"{listed}; put the audio file's name, without its extension, in the second field"
-        )
-    return sorted(set(recordings[matches[0]]), key=lambda turn: (turn[1], turn[2], turn[0]))
+    keys = list(recordings) if len(recordings) == 1 else _keys(recordings, recording_name)
+    if len(keys) != 1:
+        raise _not_found(guide, recordings, recording_name)
+    return sorted(set(recordings[keys[0]]), key=lambda turn: (turn[1], turn[2], turn[0]))
+
+
+def check_covers(guide: str | os.PathLike[str], names: Sequence[str]) -> dict[str, InputError]:
+    """Return an error for each of a batch's recordings that has no lines of its own in a guide."""
+    recordings = _read(guide)
+    if len(names) == 1:
+        return {}
+    errors = {}
+    uses = Counter(map(_field, names))
+    for name in names:
+        if uses[_field(name)] > 1:
+            errors[name] = InputError(
+                f"{guide}: cannot tell apart the recordings that are called {name}; rename them"
+            )
+        elif len(_keys(recordings, name)) != 1:
+            errors[name] = _not_found(guide, recordings, name)
+    return errors
 
 
 def format_rttm(recording_name: str, turns: Iterable[Turn]) -> str:
@@ -79,6 +86,28 @@ def format_rttm(recording_name: str, turns: Iterable[Turn]) -> str:
 
 def _field(text: str) -> str:
     return re.sub(r'[\s"\ud800-\udfff]+', "_", unicodedata.normalize("NFC", text))
+
+
+def _keys(recordings: Collection[str], name: str) -> list[str]:
+    """The guide's names for a recording. Either side may give a folder and an extension too."""
+    name = _field(name)
+    for form in (name, PurePath(name).name, _without_extension(name)):
+        if form in recordings:
+            return [form]
+    return [key for key in recordings if _without_extension(key) == _without_extension(name)]
+
+
+def _without_extension(name: str) -> str:
+    path = PureWindowsPath(name)  # It takes both kinds of slash.
+    return path.stem if SOUND_SUFFIX.fullmatch(path.suffix) else path.name
+
+
+def _not_found(guide: str | os.PathLike[str], keys: Collection[str], name: str) -> InputError:
+    listed = ", ".join(list(keys)[:5]) + (", ..." if len(keys) > 5 else "")
+    return InputError(
+        f"{guide}: cannot tell which lines belong to {name}, as the guide covers {listed}; "
+        "put the sound file's name, without its extension, in the second field"
+    )
 
 
 def _read(guide: str | os.PathLike[str]) -> dict[str, list[Turn]]:
@@ -100,6 +129,8 @@ def _read(guide: str | os.PathLike[str]) -> dict[str, list[Turn]]:
         recording, turn = _parse(line, f"{guide}, line {number}")
         if turn[2] > turn[1]:
             recordings.setdefault(recording, []).append(turn)
+    if not recordings:
+        raise InputError(f"{guide}: the guide holds no speech; it needs lines like '{_EXAMPLE}'")
     return recordings
 
 

@@ -1,0 +1,127 @@
+"""The ``unbabble`` command."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import unbabble
+from unbabble.cli.arguments import build_parser, settings_in
+from unbabble.errors import InputError
+from unbabble.text import printable
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_PASSED_ON = ("shard", "stack", "name", "guide", "labels", "clips", "report", "overwrite")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    args = build_parser().parse_args(argv)
+    # The core has its own threads; BLAS's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A batch system stops a job with SIGTERM: tidy up as after Ctrl-C.
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return (_separate if args.command == "separate" else _count)(args, settings_in(args))
+    except InputError as error:
+        _complain(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        _complain("interrupted; finished recordings are kept, so run again to do the rest")
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        _complain(f"error: {error}")
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _complain(message: str) -> None:
+    print(printable(f"unbabble: {message}"), file=sys.stderr)
+
+
+def _separate(args: argparse.Namespace, options: dict[str, Any]) -> int:
+    from unbabble.batch import Failed, separate_files
+    from unbabble.cli.console import Console
+
+    with Console(args.quiet) as console, ExitStack() as resources:
+        executor = None
+        if args.scheduler is not None:
+            executor = _cluster(args.scheduler, resources)
+        elif args.jobs:
+            executor, options["threads"] = _pool(args, resources)
+        outcomes = separate_files(
+            args.inputs,
+            args.out,
+            executor=executor,
+            progress=console.progress,
+            on_done=console.show,
+            **{name: getattr(args, name) for name in _PASSED_ON},
+            **options,
+        )
+        if len(outcomes) != 1:
+            console.total(outcomes, args.out)
+    return int(any(isinstance(outcome, Failed) for outcome in outcomes))
+
+
+def _pool(args: argparse.Namespace, resources: ExitStack) -> tuple["Executor | None", int]:
+    """Processes for ``--jobs``, and the threads that each may use."""
+    from pathlib import Path
+
+    from unbabble.discovery import find_jobs, take_shard
+    from unbabble.threads import available_threads
+    from unbabble.workers import WorkerPool
+
+    cores = available_threads()
+    recordings = take_shard(find_jobs(args.inputs, Path(args.out), stack=args.stack), args.shard)
+    jobs = max(min(args.jobs, cores, len(recordings)), 1)
+    threads = min(args.threads or cores, cores // jobs)
+    return (resources.enter_context(WorkerPool(jobs)) if jobs > 1 else None), threads
+
+
+def _cluster(address: str, resources: ExitStack) -> "Executor":
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install it: pip install distributed") from None
+    try:
+        client = resources.enter_context(Client(address, set_as_default=False))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler {address}: cannot connect ({error}); "
+            "give the address that 'dask scheduler' printed"
+        ) from None
+    if not client.nthreads():
+        _complain(f"waiting for a worker to join {address}")
+    executor: Executor = client.get_executor(pure=False)
+    return executor
+
+
+def _count(args: argparse.Namespace, options: dict[str, Any]) -> int:
+    from unbabble.batch import failure
+    from unbabble.discovery import find_jobs
+
+    jobs = find_jobs(args.inputs, stack=args.stack)
+    alone = args.stack or [job.paths for job in jobs] == [(args.inputs[0],)]
+    status = 0
+    for job in jobs:
+        try:
+            count = unbabble.count_sources(list(job.paths), **options)
+        except Exception as error:
+            _complain(f"error: {failure(job, error).error}")
+            status = 1
+        else:
+            print(count if alone else f"{count}\t{printable(job.paths[0])}", flush=True)
+    return status

@@ -1,0 +1,151 @@
+"""The command's options. Nothing here imports NumPy, so ``--help`` is instant."""
+
+import argparse
+import dataclasses
+import re
+from typing import Any, NoReturn
+
+import unbabble
+from unbabble import methods
+from unbabble.errors import InputError
+from unbabble.settings import FILTERS, Settings
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"unbabble: error: {message}; see '{self.prog} --help'\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="unbabble",
+        description="Count and separate the talkers in a recording from two or more microphones.",
+        epilog="example: unbabble separate meeting.wav -o out --report",
+    )
+    parser.add_argument("--version", action="version", version=f"unbabble {unbabble.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    separate = commands.add_parser(
+        "separate",
+        help="write one track for each talker, and who spoke when",
+        description="Write OUT/<stem>/ for each recording: one track for each talker, the "
+        "residual, segments.rttm and result.json. A finished folder is skipped.",
+        usage="%(prog)s INPUT [INPUT ...] [-o OUT] [options]",
+    )
+    _add_input(separate)
+    add = _add_model(separate).add_argument
+    add(
+        "-n",
+        "--n-sources",
+        "--sources",
+        type=int,
+        metavar="N",
+        help="the number of talkers (default: count them)",
+    )
+    add("--guide", metavar="RTTM", help="who spoke when: steers the model and names the tracks")
+    add("--filter", choices=FILTERS, help="mvdr suits recognisers (default: the method's own)")
+
+    add = separate.add_argument_group("output").add_argument
+    add("-o", "--out", "--output", default="separated", help="where to write (default: separated)")
+    add("--name", help="the folder and RTTM name of a single recording (default: its stem)")
+    add("--report", action="store_true", help="also write a page to see and hear the result")
+    add("--labels", action="store_true", help="also write Audacity labels")
+    add("--clips", action="store_true", help="also write each utterance, with a manifest")
+    add("--images", action="store_true", help="also write each talker at every microphone")
+    add("--overwrite", action="store_true", help="replace an earlier result")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+
+    many = separate.add_argument_group("many recordings")
+    many.add_argument("--shard", type=_shard, metavar="I/N", help="do part I of N, from 0 or 1")
+    add = many.add_mutually_exclusive_group().add_argument
+    add("-j", "--jobs", type=_positive, metavar="N", help="recordings at once, sharing the cores")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    count = commands.add_parser(
+        "count",
+        help="print the number of talkers",
+        description="Print the number of talkers; for several recordings, with each one's path.",
+        usage="%(prog)s INPUT [INPUT ...] [options]",
+    )
+    for command, name in ((separate, "separate"), (count, "count")):
+        command.prog = f"unbabble {name}"
+    _add_input(count)
+    _add_model(count)
+    return parser
+
+
+def settings_in(args: argparse.Namespace) -> dict[str, Any]:
+    """The `Settings` that were given, checked."""
+    given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Settings)}
+    options = {name: value for name, value in given.items() if value is not None}
+    try:
+        Settings(**options)
+    except InputError as error:
+        flagged = re.sub(r"^(?=(seed|threads|channels|filter) )", "--", with_flags(str(error)))
+        raise InputError(flagged) from None
+    return options
+
+
+def with_flags(message: str) -> str:
+    """Spell the options in one of the library's messages as the command does."""
+    return re.sub(
+        r"(?<![^ (])(n_sources|max_sources|reference_channel)(?![^ ,;)=])",
+        lambda option: "--" + option[0].replace("_", "-"),
+        message,
+    )
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("input").add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="a sound file, or a folder to search")
+    add("--stack", action="store_true", help="the files are the microphones of one recording")
+    add("--channels", type=_channels, metavar="LIST", help="use only these, from 0: as in 0,2,4-7")
+    add(
+        "--reference-channel",
+        type=int,
+        metavar="N",
+        help="the microphone at which talkers are heard (default: 0)",
+    )
+
+
+def _add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("model")
+    add = group.add_argument
+    add(
+        "--method",
+        choices=methods.NAMES,
+        metavar="NAME",
+        help=f"%(choices)s (default: {Settings.method})",
+    )
+    add(
+        "--max-sources",
+        type=int,
+        metavar="N",
+        help=f"the most talkers to look for (default: {Settings.max_sources})",
+    )
+    add("--seed", type=int, metavar="N", help=f"for random starts (default: {Settings.seed})")
+    add("--threads", type=int, metavar="N", help="for each recording (default: every core)")
+    return group
+
+
+def _channels(text: str) -> list[int]:
+    channels: list[int] = []
+    for part in re.split(r"[,\s]+", text.strip(" ,[]")):
+        match = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise argparse.ArgumentTypeError(f"expected numbers such as 0,2,4-7, not {text!r}")
+        channels += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return channels
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(0*[1-9]\d*)", text)
+    if not match or int(match[1]) > int(match[2]):
+        raise argparse.ArgumentTypeError(f"expected I/N with I at most N, as in 2/8, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
+    return int(text)
