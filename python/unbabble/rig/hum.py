@@ -17,7 +17,7 @@ _TOLERANCE = 0.6  # Hz by which the mains may be off.
 _HARMONICS = 40
 _SEGMENT_SECONDS = 4
 _PROMINENCE = 6  # A harmonic's power over its surroundings'.
-_FAINTEST = 3e-3  # The share of a channel's power below which hum is just noise.
+_FAINTEST = 0.01  # The share of a channel's power below which hum is just noise.
 _ZOOM = 1024  # Points on the spectrum around each harmonic.
 
 _Orders = NDArray[np.int64]
