@@ -1,11 +1,11 @@
-// Bins depend on each other here, so unlike elsewhere the lanes hold frames.
+// Where bins depend on each other, the lanes hold frames instead.
 #include "kernels/alignment.h"
 
 #include <memory>
 #include <utility>
 
 #include "core/assignment.h"
-#include "simd/vec.h"
+#include "simd/shuffle.h"
 
 namespace unbabble {
 namespace {
@@ -21,12 +21,46 @@ float dot(const Vec* a, const Vec* b, Index length) {
   return xsimd::reduce_add(sum);
 }
 
+// What brings a class's mask to mean 0 and length 1, so that a dot product is Pearson's
+// correlation. A constant mask becomes zero.
+struct Standardiser {
+  Vec mean;
+  Vec factor;
+
+  Standardiser() = default;
+  Standardiser(ConstTiles masks, Lanes lanes, Index k) {
+    const Vec origin = lanes.load(masks, 0, k);
+    Vec sum(0.F);
+    Vec squares(0.F);
+    for (Index t = 1; t < masks.shape[1]; ++t) {
+      const Vec value = lanes.load(masks, t, k) - origin;
+      sum += value;
+      squares = xsimd::fma(value, value, squares);
+    }
+    const auto frames = static_cast<float>(masks.shape[1]);
+    mean = origin + sum / frames;
+    const Vec energy = squares - sum * sum / frames;
+    const Vec rounding = 1e-8F * frames * mean * mean + kTiny;
+    factor = xsimd::select(energy > rounding, 1.F / xsimd::sqrt(energy), Vec(0.F));
+  }
+};
+
+// Where each class prefers a different slot, the assignment needs no search.
+void assign_slots(const Scores& score, Index classes, int* order) {
+  std::fill_n(order, classes, -1);
+  for (Index k = 0; k < classes; ++k) {
+    const float* row = &score[k * classes];
+    int& slot = order[std::max_element(row, row + classes) - row];
+    if (slot >= 0) return best_assignment(score.data(), classes, order);
+    slot = static_cast<int>(k);
+  }
+}
+
 void add(Vec* sum, const Vec* row, float sign, Index length) {
   for (Index i = 0; i < length; ++i) sum[i] = xsimd::fma(row[i], Vec(sign), sum[i]);
 }
 
-// Every mask at mean 0 and length 1, so that a dot product is Pearson's correlation. A constant
-// mask becomes zero.
+// The standardised masks, with frames in the lanes.
 class Profiles {
  public:
   Profiles(ConstTiles masks, Team& team)
@@ -57,23 +91,14 @@ class Profiles {
  private:
   void standardise(ConstTiles masks, Lanes lanes, Index k) const {
     const Index frames = masks.shape[1];
-    Vec mean(0.F);
-    for (Index t = 0; t < frames; ++t) mean += lanes.load(masks, t, k);
-    mean /= static_cast<float>(frames);
-    Vec energy(0.F);
-    for (Index t = 0; t < frames; ++t) {
-      const Vec value = lanes.load(masks, t, k) - mean;
-      energy = xsimd::fma(value, value, energy);
-    }
-    const Vec rounding = 1e-8F * static_cast<float>(frames) * mean * mean + kTiny;
-    const Vec factor = xsimd::select(energy > rounding, 1.F / xsimd::sqrt(energy), Vec(0.F));
+    const auto [mean, factor] = Standardiser(masks, lanes, k);
     for (Index i = 0; i < length; ++i) {
       std::array<Vec, kWidth> block;
       for (Index c = 0; c < kWidth; ++c) {
         const Index t = i * kWidth + c;
         block[c] = t < frames ? (lanes.load(masks, t, k) - mean) * factor : Vec(0.F);
       }
-      xsimd::transpose(block.data(), block.data() + kWidth);
+      transpose(block);
       for (Index c = 0; c < kWidth; ++c) row(lanes.tile * kTile + lanes.first + c, k)[i] = block[c];
     }
   }
@@ -146,12 +171,12 @@ Buffer first_centroids(const Profiles& profiles, BinRange bins, Team& team) {
 }
 
 // (27): a cluster that got one mask of the bin keeps it, and the rest are assigned optimally.
-void repair(Scores score, const int* labels, Index classes, int* order) {
+void repair(Scores& score, const int* labels, Index classes, int* order) {
   for (Index k = 0; k < classes; ++k) {
     if (std::count(labels, labels + classes, labels[k]) > 1) continue;
     score[k * classes + labels[k]] += 4.F * static_cast<float>(classes);  // outweighs all the rest
   }
-  best_assignment(score.data(), classes, order);
+  assign_slots(score, classes, order);
 }
 
 }  // namespace
@@ -167,8 +192,8 @@ void sweep_orders<kIsa>(ConstTiles masks, Sweep sweep, View<int, 2> order, Team&
     done = group.stop == bins ? bins : first + sweep.step;
     Clustering result(profiles, group, std::move(centroids));
     for (Index bin = first; bin < done; ++bin) {
-      repair(profiles.scores(bin, result.centroids.data()),
-             &result.labels[(bin - first) * order.shape[1]], classes, order.at(bin));
+      Scores score = profiles.scores(bin, result.centroids.data());
+      repair(score, &result.labels[(bin - first) * order.shape[1]], classes, order.at(bin));
     }
     centroids = std::move(result.centroids);
   }
@@ -193,7 +218,7 @@ void refine_orders<kIsa>(ConstTiles masks, const std::vector<Index>& radii, View
       for (Index bin = 0; bin < bins; ++bin) {
         include(bin + radius, 1);
         include(bin, -1);
-        best_assignment(profiles.scores(bin, sums.data()).data(), profiles.classes, order.at(bin));
+        assign_slots(profiles.scores(bin, sums.data()), profiles.classes, order.at(bin));
         include(bin, 1);
         include(bin - radius, -1);
       }
@@ -203,12 +228,27 @@ void refine_orders<kIsa>(ConstTiles masks, const std::vector<Index>& radii, View
 
 template <>
 void match_orders<kIsa>(ConstTiles masks, ConstTiles targets, View<int, 2> order, Team& team) {
-  const Profiles profiles(masks, team);
-  const Profiles wanted(targets, team);
-  team.run(masks.shape[0], [&](Index tile) {
-    for (Index bin = tile * kTile; bin < std::min((tile + 1) * kTile, order.shape[0]); ++bin) {
-      const Scores score = profiles.scores(bin, wanted.row(bin, 0));
-      best_assignment(score.data(), profiles.classes, order.at(bin));
+  const Index classes = masks.shape[2];
+  for_lanes(team, masks.shape[0], [&](Lanes lanes) {
+    Buffer score = zeros(classes * classes);
+    std::array<Standardiser, kMaxClasses> wanted;
+    for (Index j = 0; j < classes; ++j) wanted[j] = {targets, lanes, j};
+    for (Index k = 0; k < classes; ++k) {
+      const Standardiser mask(masks, lanes, k);
+      for (Index j = 0; j < classes; ++j) {
+        Vec sum(0.F);
+        for (Index t = 0; t < masks.shape[1]; ++t) {
+          sum +=
+              (lanes.load(masks, t, k) - mask.mean) * (lanes.load(targets, t, j) - wanted[j].mean);
+        }
+        score[k * classes + j] = sum * mask.factor * wanted[j].factor;
+      }
+    }
+    const Index first = lanes.tile * kTile + lanes.first;
+    for (Index lane = 0; lane < std::min(kWidth, order.shape[0] - first); ++lane) {
+      Scores gains;
+      for (Index i = 0; i < classes * classes; ++i) gains[i] = score[i].get(lane);
+      assign_slots(gains, classes, order.at(first + lane));
     }
   });
 }

@@ -1,7 +1,6 @@
 #include "kernels/angles.h"
 
 #include <limits>
-#include <numbers>
 
 #include "simd/hermitian.h"
 
@@ -14,20 +13,24 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 using PerClass = std::array<Vec, kMaxClasses>;
 
-// One vector of bins of Points, gathered so that the iterations read it in order.
-struct Sample {
-  Buffer values;
-  Buffer weights;
-
+// One vector of bins of Points.
+class Sample {
+ public:
   Sample(Lanes lanes, const Points& points)
-      : values(points.values.shape[1]), weights(values.size(), Vec(1.F)) {
-    for (Index t = 0; t < size(); ++t) {
-      values[t] = lanes.load(points.values, t, 0);
-      if (points.weights) weights[t] = lanes.load(points.weights, t, 0);
-    }
+      : size_(points.values.shape[1]),
+        values_(points.values.at(lanes.tile, 0, 0, lanes.first)),
+        weights_(points.weights ? points.weights.at(lanes.tile, 0, 0, lanes.first) : nullptr) {}
+
+  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] Vec value(Index t) const { return Vec::load_unaligned(values_ + t * kTile); }
+  [[nodiscard]] Vec weight(Index t) const {
+    return weights_ != nullptr ? Vec::load_unaligned(weights_ + t * kTile) : Vec(1.F);
   }
 
-  [[nodiscard]] Index size() const { return std::ssize(values); }
+ private:
+  Index size_;
+  const float* values_;
+  const float* weights_;
 };
 
 PerClass load_centroids(Lanes lanes, ConstTiles centroids) {
@@ -36,9 +39,15 @@ PerClass load_centroids(Lanes lanes, ConstTiles centroids) {
   return result;
 }
 
+// Calls body(fuzziness), with a constant for the usual 2, which needs no exp or log.
+template <class Body>
+void with_fuzziness(float fuzziness, const Body& body) {
+  fuzziness == 2 ? body(std::integral_constant<int, 2>{}) : body(fuzziness);
+}
+
 // Replaces distances by memberships, which are proportional to |distance| ^ (-2 / (fuzziness - 1)).
-template <class Classes>
-XSIMD_INLINE void memberships(Classes classes, float fuzziness, Vec* u) {
+template <class Classes, class Fuzziness>
+XSIMD_INLINE void memberships(Classes classes, Fuzziness fuzziness, Vec* u) {
   Vec nearest(kInfinity);
   for (Index k = 0; k < classes; ++k) {
     u[k] = xsimd::fma(u[k], u[k], Vec(1e-20F));
@@ -47,7 +56,7 @@ XSIMD_INLINE void memberships(Classes classes, float fuzziness, Vec* u) {
   Vec total(0.F);
   for (Index k = 0; k < classes; ++k) {
     u[k] = nearest / u[k];
-    if (fuzziness != 2) u[k] = xsimd::exp(xsimd::log(u[k]) / (fuzziness - 1));
+    if (fuzziness != 2) u[k] = xsimd::exp(xsimd::log(u[k]) / static_cast<float>(fuzziness - 1));
     total += u[k];
   }
   total = 1.F / total;
@@ -55,19 +64,22 @@ XSIMD_INLINE void memberships(Classes classes, float fuzziness, Vec* u) {
 }
 
 // One step of fuzzy c-means: the means weighted by u ^ fuzziness.
-template <class Classes>
-PerClass fuzzy_means(const Sample& sample, PerClass centroids, Classes classes, float fuzziness) {
+template <class Classes, class Fuzziness>
+PerClass fuzzy_means(const Sample& sample, PerClass centroids, Classes classes,
+                     Fuzziness fuzziness) {
   std::array<Vec, kCapacity<Classes>> mass{};
   std::array<Vec, kCapacity<Classes>> sum{};
   for (Index t = 0; t < sample.size(); ++t) {
     std::array<Vec, kCapacity<Classes>> u;
-    for (Index k = 0; k < classes; ++k) u[k] = sample.values[t] - centroids[k];
+    for (Index k = 0; k < classes; ++k) u[k] = sample.value(t) - centroids[k];
     memberships(classes, fuzziness, u.data());
     for (Index k = 0; k < classes; ++k) {
-      const Vec power = fuzziness == 2 ? u[k] * u[k] : xsimd::exp(xsimd::log(u[k]) * fuzziness);
-      const Vec weight = power * sample.weights[t];
+      const Vec power = fuzziness == 2
+                            ? u[k] * u[k]
+                            : xsimd::exp(xsimd::log(u[k]) * static_cast<float>(fuzziness));
+      const Vec weight = power * sample.weight(t);
       mass[k] += weight;
-      sum[k] = xsimd::fma(weight, sample.values[t], sum[k]);
+      sum[k] = xsimd::fma(weight, sample.value(t), sum[k]);
     }
   }
   for (Index k = 0; k < classes; ++k) {
@@ -76,34 +88,46 @@ PerClass fuzzy_means(const Sample& sample, PerClass centroids, Classes classes, 
   return centroids;
 }
 
-// The weighted mean of the values in (low, high], or `otherwise` if there is none.
-Vec mean_between(const Sample& sample, Vec low, Vec high, Vec otherwise) {
-  Vec mass(0.F);
-  Vec sum(0.F);
+// One step of k-means. On a line, sorted centroids stay sorted, and each owns the stretch between
+// two midpoints. One that owns nothing stays where it is.
+template <class Classes>
+PerClass nearest_means(const Sample& sample, PerClass centroids, Classes classes) {
+  std::array<Vec, kCapacity<Classes>> mass{};
+  std::array<Vec, kCapacity<Classes>> sum{};
   for (Index t = 0; t < sample.size(); ++t) {
-    const Vec value = sample.values[t];
-    const Vec weight = xsimd::select((value > low) & (value <= high), sample.weights[t], Vec(0.F));
-    mass += weight;
-    sum = xsimd::fma(weight, value, sum);
+    const Vec value = sample.value(t);
+    Vec unclaimed = sample.weight(t);
+    for (Index k = 0; k < classes; ++k) {
+      Vec weight = unclaimed;
+      if (k + 1 < classes) {
+        weight = xsimd::select(value <= 0.5F * (centroids[k] + centroids[k + 1]), weight, Vec(0.F));
+      }
+      unclaimed -= weight;
+      mass[k] += weight;
+      sum[k] = xsimd::fma(weight, value, sum[k]);
+    }
   }
-  return xsimd::select(mass > 0.F, sum / mass, otherwise);
+  for (Index k = 0; k < classes; ++k) {
+    centroids[k] = xsimd::select(mass[k] > 0.F, sum[k] / mass[k], centroids[k]);
+  }
+  return centroids;
 }
 
 // (cell) the weight in each of `cells` equal parts of [low, low + range].
 Buffer histogram(const Sample& sample, Vec low, Vec range, Index cells) {
   const auto last = static_cast<float>(cells - 1);
   const Vec per_unit = (last + 1) / (range + kTiny);
-  Buffer place(sample.values.size());
-  for (Index t = 0; t < sample.size(); ++t) {
-    place[t] = xsimd::min(xsimd::floor((sample.values[t] - low) * per_unit), Vec(last));
-  }
-  Buffer counts = zeros(cells);
-  for (Index cell = 0; cell < cells; ++cell) {
-    Vec count(0.F);
+  Buffer counts = zeros(cells + kFewestCells);
+  for (Index first = 0; first < cells; first += kFewestCells) {  // as many as stay in registers
+    std::array<Vec, kFewestCells> count{};
     for (Index t = 0; t < sample.size(); ++t) {
-      count += xsimd::select(place[t] == static_cast<float>(cell), sample.weights[t], Vec(0.F));
+      const Vec place = xsimd::min(xsimd::floor((sample.value(t) - low) * per_unit), Vec(last));
+      for (Index i = 0; i < kFewestCells; ++i) {
+        count[i] +=
+            xsimd::select(place == static_cast<float>(first + i), sample.weight(t), Vec(0.F));
+      }
     }
-    counts[cell] = count;
+    std::ranges::copy(count, &counts[first]);
   }
   return counts;
 }
@@ -122,12 +146,36 @@ XSIMD_INLINE Vec angle_to(Channels m, const Complex* r, Complex* z) {
   return xsimd::atan(xsimd::sqrt(across / (along.norm() + kTiny)));
 }
 
-// Each class's value in frame t, less its centroid.
-XSIMD_INLINE void load_distances(Lanes lanes, ConstTiles values, Index t, const PerClass& centroids,
-                                 Index classes, Vec* distances) {
-  for (Index k = 0; k < classes; ++k) {
-    distances[k] = lanes.load(values, t, values.shape[2] == 1 ? 0 : k) - centroids[k];
+// The cosine of an angle that is not negative, and zero past a right angle.
+XSIMD_INLINE Vec positive_cosine(Vec angle) {
+  const Vec square = xsimd::min(angle * angle, Vec(2.5F));
+  Vec sum(1.F);
+  for (int n = 12; n > 0; n -= 2) {  // Taylor's series, which ends below 1e-8
+    sum = xsimd::fnma(square * (1.F / static_cast<float>(n * (n - 1))), sum, Vec(1.F));
   }
+  return xsimd::max(sum, Vec(0.F));
+}
+
+// rule(classes, row) turns the distances of a point from the centroids into its masks.
+template <class Rule>
+void fill_masks(ConstTiles values, ConstTiles centroids, Tiles masks, Team& team,
+                const Rule& rule) {
+  with_channels(centroids.shape[1], [&](auto classes) {
+    for_lanes(team, values.shape[0], [&](Lanes lanes) {
+      const PerClass means = load_centroids(lanes, centroids);
+      const Index class_step = values.shape[2] == 1 ? 0 : kTile;
+      const Index frame_step = values.shape[2] * kTile;
+      const float* in = values.at(lanes.tile, 0, 0, lanes.first);
+      float* out = masks.at(lanes.tile, 0, 0, lanes.first);
+      for (Index left = values.shape[1]; left > 0; --left, in += frame_step) {
+        std::array<Vec, kCapacity<decltype(classes)>> row;
+        for (Index k = 0; k < classes; ++k)
+          row[k] = Vec::load_unaligned(in + k * class_step) - means[k];
+        rule(classes, row.data());
+        for (Index k = 0; k < classes; ++k, out += kTile) row[k].store_unaligned(out);
+      }
+    });
+  });
 }
 
 }  // namespace
@@ -160,9 +208,9 @@ void histogram_start<kIsa>(Points points, Tiles centroids, Team& team) {
     Vec low(kInfinity);
     Vec high(-kInfinity);
     for (Index t = 0; t < sample.size(); ++t) {
-      const auto counts = sample.weights[t] > 0.F;
-      low = xsimd::select(counts, xsimd::min(low, sample.values[t]), low);
-      high = xsimd::select(counts, xsimd::max(high, sample.values[t]), high);
+      const auto counts = sample.weight(t) > 0.F;
+      low = xsimd::select(counts, xsimd::min(low, sample.value(t)), low);
+      high = xsimd::select(counts, xsimd::max(high, sample.value(t)), high);
     }
     const Vec range = xsimd::select(high > low, high - low, Vec(0.F));
     low = xsimd::select(high >= low, low, Vec(0.F));
@@ -193,7 +241,6 @@ void histogram_start<kIsa>(Points points, Tiles centroids, Team& team) {
   });
 }
 
-// On a line, sorted centroids stay sorted, and each owns the stretch between two midpoints.
 template <>
 void kmeans<kIsa>(Points points, int iterations, Tiles centroids, Team& team) {
   const Index classes = centroids.shape[1];
@@ -209,15 +256,10 @@ void kmeans<kIsa>(Points points, int iterations, Tiles centroids, Team& team) {
     }
     bool moved = true;
     for (int iteration = 0; iteration < iterations && moved; ++iteration) {
+      const PerClass old = means;
+      with_channels(classes, [&](auto count) { means = nearest_means(sample, old, count); });
       moved = false;
-      Vec low(-kInfinity);
-      for (Index k = 0; k < classes; ++k) {
-        const Vec high = k + 1 < classes ? 0.5F * (means[k] + means[k + 1]) : Vec(kInfinity);
-        const Vec mean = mean_between(sample, low, high, means[k]);
-        moved = moved || xsimd::any(mean != means[k]);
-        means[k] = mean;
-        low = high;
-      }
+      for (Index k = 0; k < classes; ++k) moved = moved || xsimd::any(means[k] != old[k]);
     }
     for (Index k = 0; k < classes; ++k) lanes.store(centroids, k, 0, means[k]);
   });
@@ -232,7 +274,10 @@ void fuzzy_cmeans<kIsa>(Points points, float fuzziness, int iterations, float to
       PerClass means = load_centroids(lanes, centroids);
       Vec::batch_bool_type moving(true);
       for (int iteration = 0; iteration < iterations && xsimd::any(moving); ++iteration) {
-        const PerClass next = fuzzy_means(sample, means, classes, fuzziness);
+        PerClass next;
+        with_fuzziness(fuzziness, [&](auto exponent) {
+          next = fuzzy_means(sample, means, classes, exponent);
+        });
         Vec step(0.F);
         for (Index k = 0; k < classes; ++k) {
           step = xsimd::max(step, xsimd::abs(next[k] - means[k]));
@@ -247,24 +292,13 @@ void fuzzy_cmeans<kIsa>(Points points, float fuzziness, int iterations, float to
 
 template <>
 void cosine_masks<kIsa>(ConstTiles values, ConstTiles centroids, Tiles masks, Team& team) {
-  const Index classes = centroids.shape[1];
-  for_lanes(team, values.shape[0], [&](Lanes lanes) {
-    const PerClass means = load_centroids(lanes, centroids);
-    for (Index t = 0; t < values.shape[1]; ++t) {
-      PerClass distances;
-      load_distances(lanes, values, t, means, classes, distances.data());
-      Vec nearest(kInfinity);
-      Vec owner(0.F);
-      for (Index k = 0; k < classes; ++k) {
-        const Vec distance = xsimd::abs(distances[k]);
-        owner = xsimd::select(distance < nearest, Vec(static_cast<float>(k)), owner);
-        nearest = xsimd::min(nearest, distance);
-      }
-      const Vec mask = xsimd::cos(xsimd::min(nearest, Vec(std::numbers::pi_v<float> / 2)));
-      for (Index k = 0; k < classes; ++k) {
-        const auto owns = (owner == static_cast<float>(k)) & (mask > 0.F);
-        lanes.store(masks, t, k, xsimd::select(owns, mask, Vec(0.F)));
-      }
+  fill_masks(values, centroids, masks, team, [](auto classes, Vec* row) {
+    Vec nearest(kInfinity);
+    for (Index k = 0; k < classes; ++k) nearest = xsimd::min(nearest, xsimd::abs(row[k]));
+    Vec unclaimed = positive_cosine(nearest);
+    for (Index k = 0; k < classes; ++k) {
+      row[k] = xsimd::select(xsimd::abs(row[k]) == nearest, unclaimed, Vec(0.F));
+      unclaimed -= row[k];
     }
   });
 }
@@ -272,14 +306,9 @@ void cosine_masks<kIsa>(ConstTiles values, ConstTiles centroids, Tiles masks, Te
 template <>
 void fuzzy_masks<kIsa>(ConstTiles values, ConstTiles centroids, float fuzziness, Tiles masks,
                        Team& team) {
-  for_lanes(team, values.shape[0], [&](Lanes lanes) {
-    const PerClass means = load_centroids(lanes, centroids);
-    for (Index t = 0; t < values.shape[1]; ++t) {
-      PerClass u;
-      load_distances(lanes, values, t, means, centroids.shape[1], u.data());
-      memberships(centroids.shape[1], fuzziness, u.data());
-      lanes.store_row(masks, t, u.data());
-    }
+  with_fuzziness(fuzziness, [&](auto exponent) {
+    fill_masks(values, centroids, masks, team,
+               [&](auto classes, Vec* row) { memberships(classes, exponent, row); });
   });
 }
 
@@ -290,17 +319,17 @@ void validity_terms<kIsa>(Points points, ConstTiles masks, ConstTiles centroids,
   for_lanes(team, centroids.shape[0], [&](Lanes lanes) {
     const Sample sample(lanes, points);
     const PerClass means = load_centroids(lanes, centroids);
-    const Vec mean = mean_between(sample, -kInfinity, kInfinity, 0.F);  // (18)
-    Vec total(kTiny);                                                   // (16)
-    Vec within(0.F);                                                    // (17)
+    const Vec mean = nearest_means(sample, {}, Fixed<1>{})[0];  // (18)
+    Vec total(kTiny);                                           // (16)
+    Vec within(0.F);                                            // (17)
     for (Index t = 0; t < sample.size(); ++t) {
-      const Vec value = sample.values[t];
+      const Vec value = sample.value(t);
       Vec error(0.F);
       for (Index k = 0; k < classes; ++k) {
         error += lanes.load(masks, t, k) * (value - means[k]) * (value - means[k]);
       }
-      within += sample.weights[t] * error;
-      total += sample.weights[t] * (value - mean) * (value - mean);
+      within += sample.weight(t) * error;
+      total += sample.weight(t) * (value - mean) * (value - mean);
     }
     lanes.store(terms, 0, 0, within / (total * static_cast<float>(classes)));
 

@@ -13,6 +13,7 @@
 #include "kernels/mixture.h"
 #include "simd/hermitian.h"
 #include "simd/permute.h"
+#include "simd/shuffle.h"
 
 namespace unbabble {
 inline namespace UNBABBLE_ISA {
@@ -24,18 +25,6 @@ struct BandWeights {
 
   [[nodiscard]] float operator()(Index k, Index frame) const { return data[k * stride + frame]; }
 };
-
-// Lane i of the result is the sum of rows[i]. On AVX-512, xsimd::haddp returns them out of order.
-template <Index Rows = kWidth, Index Step = 1>
-XSIMD_INLINE Vec lane_sums(const Vec* rows) {
-  if constexpr (Rows == 1) {
-    return *rows;
-  } else {
-    const Vec even = lane_sums<Rows / 2, 2 * Step>(rows);
-    const Vec odd = lane_sums<Rows / 2, 2 * Step>(rows + Step);
-    return xsimd::zip_lo(even, odd) + xsimd::zip_hi(even, odd);
-  }
-}
 
 template <template <class> class Density, class Channels>
 class MixtureEm {

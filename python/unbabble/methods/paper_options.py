@@ -48,7 +48,7 @@ class Watson:
     whiten: bool = True
     iterations: int = 60
     prior: float = 600.0
-    local_hz: float | None = 125.0
+    local_hz: float | None = 250.0
     clustering: Literal["joint", "per-bin"] = "joint"
     masks: Literal["soft", "binary"] = "soft"
     counting: Literal["merged", "activity"] = "merged"

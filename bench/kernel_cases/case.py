@@ -1,0 +1,103 @@
+"""One problem, posed both to a kernel and to its NumPy reference."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reference import Array
+from unbabble.tiles import from_tiles
+
+
+@dataclass(frozen=True)
+class Case:
+    function: Callable[..., Any]
+    """The kernel."""
+    arguments: Callable[[int], tuple[Any, ...]]
+    """Its arguments for a number of threads. Those that it changes are fresh copies."""
+    read: Callable[..., Array]
+    """(what it returned, *its arguments) -> what the reference gives, bin first."""
+    reference: Callable[[], Array]
+    tolerance: float = 1e-4
+    """Of the largest magnitude in the bin."""
+    decides: bool = False
+    """It makes hard choices, which rounding may tip in a few bins."""
+
+    def run(self, threads: int = 1) -> Array:
+        arguments = self.arguments(threads)
+        return self.read(self.function(*arguments), *arguments)
+
+    def disagreement(self, found: Array, expected: Array) -> str | None:
+        """How the kernel's result differs from the reference's, if it does."""
+        if found.shape != expected.shape:
+            return f"shape {found.shape}, not {expected.shape}"
+        error = np.abs(found - expected).reshape(len(found), -1).max(1)
+        error = error / np.maximum(np.abs(expected).reshape(len(found), -1).max(1), 1e-30)
+        wrong = np.count_nonzero(~(error <= self.tolerance))
+        if wrong <= self.decides * 0.03 * len(found):
+            return None
+        return f"{wrong} of {len(found)} bins differ, by up to {error.max():.2g}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Seeded data from a planted model, in which one class dominates each point."""
+
+    bins: int
+    frames: int
+    channels: int
+    classes: int
+    precision: type = np.float32
+    """Of the reference. The values are those that single precision can hold."""
+
+    def __str__(self) -> str:
+        return f"F={self.bins} T={self.frames} M={self.channels} K={self.classes}"
+
+    def cast(self, values: Array) -> Array:
+        if np.iscomplexobj(values):
+            return values.astype(np.complex64).astype(np.result_type(self.precision, 1j), order="C")
+        return values.astype(np.float32).astype(self.precision, order="C")
+
+    def rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([stream, self.bins, self.frames, self.channels, self.classes])
+
+    def normal(self, stream: int, *shape: int) -> Array:
+        return self.cast(self.rng(stream).standard_normal((*shape, 2)).view(complex)[..., 0])
+
+    def real(self, tiles: Array, *_: object) -> Array:
+        return from_tiles(tiles, self.bins)
+
+    def complex(self, tiles: Array, *_: object) -> Array:
+        return self.real(tiles).view(np.complex64)
+
+    @cached_property
+    def directions(self) -> Array:
+        """(bin, class, M)"""
+        return self.normal(0, self.bins, self.classes, self.channels)
+
+    @cached_property
+    def labels(self) -> Array:
+        """(bin, frame): half the points follow their frame's class."""
+        rng, shape = self.rng(1), (self.bins, self.frames)
+        leader = rng.permutation(self.frames) % self.classes
+        return np.where(rng.random(shape) < 0.5, leader, rng.integers(self.classes, size=shape))
+
+    @cached_property
+    def x(self) -> Array:
+        """(bin, frame, M)"""
+        clean = np.take_along_axis(self.directions, self.labels[..., None], axis=1)
+        clean = clean * self.normal(2, self.bins, self.frames, 1)
+        return self.cast(clean + 0.4 * self.normal(3, *clean.shape))
+
+    @cached_property
+    def z(self) -> Array:
+        return self.cast(self.x / np.linalg.norm(self.x, axis=2, keepdims=True))
+
+    @cached_property
+    def masks(self) -> Array:
+        """(bin, frame, class): soft, and leaning to the truth."""
+        masks = np.eye(self.classes)[self.labels]
+        masks += 0.5 * self.rng(4).random(masks.shape)
+        return self.cast(masks / masks.sum(2, keepdims=True))

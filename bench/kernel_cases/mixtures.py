@@ -1,0 +1,69 @@
+"""Cases for the directional mixtures."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernel_cases.case import Case, Problem
+from reference import Array, mixture, watson
+from unbabble import _core
+from unbabble.tiles import TILE, hermitian_to_tiles, tile_count, to_tiles
+
+
+def _scatter(problem: Problem) -> Array:
+    weighted = problem.z.mT[:, None] * problem.masks.mT[:, :, None] ** 2
+    return problem.cast(weighted @ problem.z.conj()[:, None])
+
+
+def mixture_case(
+    kernel: Callable[..., Any], density: mixture.Density, problem: Problem, **options: Any
+) -> Case:
+    """Ten iterations in two bands, from a start in which every fifth bin is out of order."""
+    scatter = _scatter(problem)
+    scatter[::5] = np.roll(scatter[::5], 1, axis=1)
+    weights = problem.cast(np.stack([problem.masks.mean(0).T] * 2))
+    band = np.arange(tile_count(problem.bins), dtype=np.int32) % 2
+    share = np.array([[1, 0.5], [0.25, 1]], np.float32)
+    options = {"iterations": 10, "pseudo_count": 2.0, **options}
+    tiled = dict(options)
+    if "emphasis" in options:
+        tiled["emphasis"] = to_tiles(options["emphasis"][..., None])
+    if "allowed" in options:
+        tiled["allowed"] = options["allowed"].astype(np.float32)
+    z, start = to_tiles(problem.z), hermitian_to_tiles(scatter)
+    of_bin = band.repeat(TILE)[: problem.bins]
+    return Case(
+        lambda *arrays: kernel(*arrays[:-1], threads=arrays[-1], **tiled),
+        lambda threads: (z, start.copy(), weights.astype(np.float32), band, share, threads),
+        problem.real,
+        lambda: mixture.fit(density, problem.z, scatter, weights, of_bin, share, **options)[0],
+        tolerance=1e-2,
+        decides=True,
+    )
+
+
+fit_watson = partial(mixture_case, _core.fit_watson, watson.WATSON, align_every=1)
+fit_binwise_watson = partial(mixture_case, _core.fit_binwise_watson, watson.BINWISE_WATSON)
+fit_orientations = partial(mixture_case, _core.fit_orientations, watson.ORIENTATIONS)
+
+
+def watson_parameters(problem: Problem) -> Case:
+    scatter = _scatter(problem)
+    tiles = hermitian_to_tiles(scatter)
+
+    def joined(orientations: Array, kappa: Array, peak: Array) -> Array:
+        aligned = orientations * orientations[..., :1].conj()  # whatever the phase
+        return np.dstack([aligned * kappa[..., None], kappa, peak])
+
+    def read(result: tuple[Array, Array], *_: object) -> Array:
+        return joined(problem.complex(result[0]), *problem.real(result[1]).transpose(2, 0, 1))
+
+    return Case(
+        _core.watson_parameters,
+        lambda threads: (tiles, threads),
+        read,
+        lambda: joined(*watson.watson_parameters(scatter)),
+        tolerance=1e-3,
+    )

@@ -1,0 +1,66 @@
+"""The EM loop of the directional mixtures. Likelihoods and posteriors are (bin, class, frame)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference import Array
+from reference.assignment import best_orders
+
+
+def order_by_shares(likelihood: Array, alpha: Array) -> Array:
+    """The order that maximises the sum of each class's share of the likelihood times its weight."""
+    return best_orders(likelihood / likelihood.sum(1, keepdims=True) @ alpha.mT)
+
+
+@dataclass(frozen=True)
+class Density:
+    likelihoods: Callable[[Array, Array], tuple[Array, Array | float]]
+    """(z, scatter) -> the likelihoods, and each point's factor in the next scatter."""
+    order: Callable[[Array, Array], Array] = order_by_shares
+    finish: Callable[[Array], Array] = lambda scatter: scatter
+
+
+def fit(
+    density: Density,
+    z: Array,
+    scatter: Array,
+    weights: Array,
+    band: Array,
+    share: Array,
+    *,
+    iterations: int,
+    emphasis: Array | None = None,
+    allowed: Array | None = None,
+    pseudo_count: float = 0.0,
+    align_every: int = 0,
+    learn_shapes: bool = True,
+) -> tuple[Array, Array, Array]:
+    """The posteriors (bin, frame, class), scatter (bin, class, M, M) and weights.
+
+    z is (bin, frame, M), weights (band, class, frame), and band (bin).
+    """
+    present = z.any(axis=2)[:, None]
+    columns, conjugate = np.ascontiguousarray(z.mT)[:, None], z.conj()[:, None]
+    pooling = share[:, band]
+
+    def expect() -> tuple[Array, Array | float, Array]:
+        likelihood, factor = density.likelihoods(z, scatter)
+        gamma = likelihood * weights[band]
+        gamma *= present / (gamma.sum(1, keepdims=True) + 1e-30)
+        return likelihood, factor, gamma
+
+    for iteration in range(1, iterations + 1):
+        likelihood, factor, gamma = expect()
+        if learn_shapes:
+            scatter = density.finish((columns * (gamma * factor)[:, :, None]) @ conjugate)
+            if align_every and iteration % align_every == 0:
+                order = density.order(likelihood, weights[band])
+                scatter = np.take_along_axis(scatter, order[:, :, None, None], axis=1)
+        say = gamma if emphasis is None else gamma * emphasis[:, None]
+        weights = np.tensordot(pooling, say, 1) + (pseudo_count + 1e-10)
+        if allowed is not None:
+            weights *= allowed
+        weights /= weights.sum(1, keepdims=True) + 1e-30
+    return expect()[2].mT, scatter, weights
