@@ -61,6 +61,21 @@ def test_a_folder_is_mirrored_and_a_bad_file_stops_nothing():
     assert fractions == sorted(fractions) and fractions[-1] == 1
 
 
+def test_a_locked_folder_stops_nothing(monkeypatch):
+    record("in/locked/a.wav", "in/z.wav")
+    iterdir = Path.iterdir
+
+    def refuse(folder):
+        if folder.name == "locked":
+            raise PermissionError
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    locked, _ = separate_files("in", "out", **QUICK)
+    assert "locked: this folder cannot be listed" in locked.error
+    assert finished() == ["z"]
+
+
 @pytest.mark.parametrize("out", ["in/out", "in"])
 def test_output_inside_the_input_is_not_read_again(out):
     record("in/a.wav")

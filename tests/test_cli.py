@@ -137,6 +137,12 @@ def test_errors_are_one_line_and_write_nothing(run, line, status, cause):
     assert os.listdir() == ["talk.flac"]
 
 
+def test_malformed_scheduler_address(run):
+    pytest.importorskip("distributed")
+    status, _, err = run("separate talk.flac --scheduler tpc://127.0.0.1")
+    assert status == 2 and "cannot connect" in err and err.count("\n") == 1
+
+
 def test_scheduler_without_dask(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install distributed" in run("separate talk.flac --scheduler 127.0.0.1:1")[2]

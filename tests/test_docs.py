@@ -1,6 +1,8 @@
 """The examples in the documentation run, and the references leave nothing out."""
 
 import argparse
+import ast
+import inspect
 import os
 import re
 import shlex
@@ -69,4 +71,16 @@ def test_every_option_is_documented():
 
 def test_every_public_name_is_documented():
     text = (ROOT / "docs/api.md").read_text("utf-8")
-    assert not [name for name in unbabble.__all__ if not re.search(rf"\b{name}\b", text)]
+    names = [*unbabble.__all__, *unbabble.blocks.__all__]
+    names += inspect.signature(unbabble.separate).parameters
+    assert not [name for name in names if not re.search(f"`{name}[`(]", text)]
+
+
+@pytest.mark.parametrize("name", ["FullRank", "Cacgmm", "Watson", "Hermitian"])
+def test_method_options_are_documented_with_their_defaults(name):
+    text = (ROOT / "docs/api.md").read_text("utf-8")
+    table = text.partition(f"| `{name}` | Default |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| `(\w+)` \| `(.*?)` \|", table, re.MULTILINE)
+    assert {option: ast.literal_eval(value) for option, value in rows} == vars(
+        getattr(unbabble, name)()
+    )

@@ -231,6 +231,7 @@ def test_an_edited_guide_is_not_overwritten(audio):
     [
         ("missing.wav", "out", {}, "missing.wav"),
         ("talk.wav", "talk.wav", {}, "not a folder"),
+        ("talk.wav", "", {}, "out must be a folder"),
         ("talk.wav", ".", {"name": "talk.wav"}, "is a file"),
         ("talk.wav", "out", {"name": "../up"}, "plain folder name"),
         ("talk.wav", "out", {"guide": "missing.rttm"}, "missing.rttm"),

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import CancelledError, Executor, Future, as_completed
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from unbabble.discovery import Job, check_apart, find_jobs, take_shard
 from unbabble.errors import InputError
 from unbabble.outcome import Progress
-from unbabble.output import StrPath, Written, as_paths, separate_file
+from unbabble.output import StrPath, Written, as_folder, as_paths, separate_file
 from unbabble.rttm import check_covers
 from unbabble.settings import Settings
 from unbabble.workers import WorkerDied, WorkerPool
@@ -87,7 +87,7 @@ def separate_files(
     """
     if Settings(**options).threads is None and executor is not None:
         options["threads"] = 1
-    jobs = find_jobs(as_paths(paths, "paths"), Path(out), stack=stack, name=name)
+    jobs = find_jobs(as_paths(paths, "paths"), as_folder(out), stack=stack, name=name)
     check_apart(jobs)
     uncovered = {} if guide is None else check_covers(guide, [job.folder.name for job in jobs])
     jobs = take_shard(jobs, shard)
@@ -117,6 +117,8 @@ def separate_files(
 def _explain(error: BaseException) -> str:
     if isinstance(error, InputError | WorkerDied):
         return str(error)
+    if isinstance(error, CancelledError):
+        return "the executor cancelled it, as when a cluster shuts down; run again"
     if isinstance(error, MemoryError):
         return "out of memory; run fewer --jobs at once, or choose fewer --channels"
     if isinstance(error, OSError) and error.strerror:
@@ -138,6 +140,8 @@ def _run(job: Job, options: dict[str, Any], progress: Progress | None = None) ->
 def failure(job: Job, error: BaseException) -> Failed:
     """Describe an error in one line that names the recording."""
     cause = _explain(error)
+    if os.path.isdir(job.paths[0]):
+        cause = "this folder cannot be listed; check its permissions"
     named = any(cause.startswith((f"{path}:", repr(path))) for path in job.paths)
     return Failed(Path(job.paths[0]), cause if named else f"{job.paths[0]}: {cause}")
 

@@ -78,11 +78,12 @@ def _search(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
     barred |= {folder.resolve()}  # A link may lead back here.
     try:
         entries = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=_natural)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be listed ({error.strerror})") from None
+    except OSError:
+        yield folder  # It fails like a bad file, and stops nothing else.
+        return
     converted = {path.stem for path in entries if SOUND_SUFFIX.fullmatch(path.suffix)}
     for path in entries:
-        if path.is_dir():
+        if os.path.isdir(path):
             if path.resolve() not in barred and not read_record(path):
                 yield from _search(path, barred)
         elif SOUND_SUFFIX.fullmatch(path.suffix) or (

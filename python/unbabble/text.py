@@ -7,6 +7,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(probability: float) -> str:
+    """Only certainty is shown as 100%."""
+    return f"{probability if probability == 1 else min(probability, 0.99):.0%}"
+
+
 def clock(seconds: float) -> str:
     """``4.2 s``, ``3:07`` or ``1:02:07``."""
     if seconds < 59.95:

@@ -1,6 +1,7 @@
 """The ``unbabble`` command."""
 
 import argparse
+import importlib
 import io
 import os
 import signal
@@ -92,13 +93,19 @@ def _pool(args: argparse.Namespace, resources: ExitStack) -> tuple["Executor | N
 
 
 def _cluster(address: str, resources: ExitStack) -> "Executor":
+    import logging
+
     try:
-        from distributed import Client
+        distributed = importlib.import_module("distributed")
     except ImportError:
         raise InputError("--scheduler needs Dask; install it: pip install distributed") from None
+    # Failures reach us through the futures; Dask would log each again, with a traceback.
+    for logger in ("distributed", "distributed.client"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
-        client = resources.enter_context(Client(address, set_as_default=False))
-    except (OSError, ValueError) as error:
+        distributed.comm.resolve_address(address)  # A Client hangs on a malformed one.
+        client = resources.enter_context(distributed.Client(address, set_as_default=False))
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"--scheduler {address}: cannot connect ({error}); "
             "give the address that 'dask scheduler' printed"

@@ -89,7 +89,7 @@ def settings_in(args: argparse.Namespace) -> dict[str, Any]:
 def with_flags(message: str) -> str:
     """Spell the options in one of the library's messages as the command does."""
     return re.sub(
-        r"(?<![^ (])(n_sources|max_sources|reference_channel)(?![^ ,;)=])",
+        r"(?<![^ (])(n_sources|max_sources|reference_channel|channels(?= names))(?![^ ,;)=])",
         lambda option: "--" + option[0].replace("_", "-"),
         message,
     )

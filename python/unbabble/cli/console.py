@@ -7,7 +7,7 @@ from typing import Any, Self, TextIO
 from unbabble.batch import Failed
 from unbabble.cli.arguments import with_flags
 from unbabble.output import Written
-from unbabble.text import clock, plural, printable
+from unbabble.text import clock, percent, plural, printable
 
 _BAR_DELAY = 1.0  # Seconds. Quicker work shows no bar, and does not pay for importing one.
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
@@ -50,7 +50,7 @@ class Console:
             return self.say(f"{outcome.folder}: {talkers}, skipped as already finished")
         for warning in outcome.warnings:
             self.warn(f"warning: {outcome.folder.name}: {warning}")
-        confidence = f" (confidence {outcome.confidence:.0%})" * (outcome.confidence < 1)
+        confidence = f" (confidence {percent(outcome.confidence)})" * (outcome.confidence < 1)
         self.say(f"{outcome.folder.name}: {talkers}{confidence}")
         width = max((len(name) for name in outcome.names), default=0)
         for name, seconds, track in zip(

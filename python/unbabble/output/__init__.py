@@ -125,6 +125,13 @@ def as_paths(value: StrPath | Sequence[StrPath], argument: str) -> list[str]:
     return paths
 
 
+def as_folder(out: StrPath) -> Path:
+    """The output folder. An empty name, as from an unset shell variable, does not mean here."""
+    if not isinstance(out, str | os.PathLike) or out == "":
+        raise InputError(f"out must be a folder such as 'out' or '.', not {describe(out)}")
+    return Path(out)
+
+
 def stem(path: StrPath) -> str:
     """The name of a sound file's output folder."""
     file = Path(os.path.abspath(path))
@@ -135,7 +142,7 @@ def folder_for(out: StrPath, name: str) -> Path:
     """``out/name``, for a name that cannot lead anywhere else."""
     if name in ("", "..") or Path(name).name != name:
         raise InputError(f"name must be a plain folder name such as 'meeting', not {name!r}")
-    return Path(out, name)
+    return as_folder(out) / name
 
 
 def _check_place(target: Path, inputs: Sequence[StrPath]) -> None:

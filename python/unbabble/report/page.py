@@ -12,7 +12,7 @@ from unbabble.outcome import Progress, Summary
 from unbabble.report import markup
 from unbabble.report.picture import Picture, Reader, draw, lanes
 from unbabble.report.sound import choose_coding, encode
-from unbabble.text import clock, plural
+from unbabble.text import clock, percent, plural
 
 _MAX_SECONDS = 2 * 3600  # Of audio. Browsers struggle with a larger page.
 _MAX_COLUMNS = 4000
@@ -29,7 +29,7 @@ def write_page(
         style=_asset("page.css"),
         title=markup.escape(title),
         talkers=plural(summary.n_sources, "talker"),
-        confidence=f"{summary.confidence:.0%}",
+        confidence=percent(summary.confidence),
         length=clock(duration),
         duration=duration,
         rate=f"{summary.sample_rate / 1000:g} kHz",

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.outcome import Summary
-from unbabble.text import plural
+from unbabble.text import percent, plural
 
 if TYPE_CHECKING:
     from unbabble.result import Result
@@ -51,7 +51,7 @@ def lanes(summary: Summary) -> list[tuple[str, str]]:
 
 
 def headline(summary: Summary) -> str:
-    return f"{plural(summary.n_sources, 'talker')}, confidence {summary.confidence:.0%}"
+    return f"{plural(summary.n_sources, 'talker')}, confidence {percent(summary.confidence)}"
 
 
 def reader(result: "Result") -> Reader:

@@ -77,8 +77,8 @@ def _resampled(summary: Summary, read: Reader, start: int, coding: Coding) -> ND
     old, new = summary.sample_rate, coding.sample_rate
     block = read_lanes(summary, read, start - old, start + (_BLOCK_SECONDS + 1) * old)
     if old != new:
-        seconds = _BLOCK_SECONDS + 2
-        block = np.fft.irfft(np.fft.rfft(block, norm="forward"), seconds * new, norm="forward")
+        spectrum = np.fft.rfft(block, norm="forward")
+        block = np.fft.irfft(spectrum, (_BLOCK_SECONDS + 2) * new, norm="forward").astype("f4")
     length = min(_BLOCK_SECONDS * new, (coding.n_samples - start) * new // old)
     return block[:, new : new + length]
 
