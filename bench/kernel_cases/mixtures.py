@@ -31,7 +31,7 @@ def mixture_case(
     if "emphasis" in options:
         tiled["emphasis"] = to_tiles(options["emphasis"][..., None])
     if "allowed" in options:
-        tiled["allowed"] = options["allowed"].astype(np.float32)
+        tiled["allowed"] = options["allowed"].astype(np.float32, order="C")
     z, start = to_tiles(problem.z), hermitian_to_tiles(scatter)
     of_bin = band.repeat(TILE)[: problem.bins]
     return Case(

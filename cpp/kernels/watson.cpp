@@ -5,7 +5,7 @@
 namespace unbabble {
 namespace {
 
-constexpr int kMostSquarings = 14;
+constexpr int kMostSquarings = 18;
 constexpr int kNewtonSteps = 3;
 constexpr float kLeastSpread = 1e-6F;  // what float32 resolves of 1 - |a^H z|^2
 constexpr Index kMostEnumerated = 4;   // classes whose every order is tried
@@ -34,12 +34,13 @@ Vec leading_projector(Channels m, Vec* h) {
     scale(m, h, 1.F / purity);
     if (xsimd::all(purity > 0.9998F)) break;  // the other eigenvalues are now under 1e-8
   }
-  Vec leading(0.F);
+  Vec spread(0.F);  // trace(S) - trace(a a^H S), by rows to limit rounding
   for (Index i = 0; i < m; ++i) {
-    for (Index j = 0; j < m; ++j)
-      leading += (i == j ? 1.F : 2.F) * h[i * m + j] * scatter[i * m + j];
+    Vec row(0.F);
+    for (Index j = 0; j < m; ++j) row += (i == j ? 1.F : 2.F) * h[i * m + j] * scatter[i * m + j];
+    spread += scatter[i * m + i] - row;
   }
-  return 1.F - leading;
+  return spread;
 }
 
 // 1F1(1; b; kappa) for b = M, M + 1 and M + 2, from F(b) = 1 + kappa F(b + 1) / b. All terms are

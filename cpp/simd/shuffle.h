@@ -18,14 +18,15 @@ XSIMD_INLINE std::array<Vec, 2> unzip(Vec a, Vec b) {
 }
 
 // Lane i of the result is the sum of rows[i].
-template <Index Rows = kWidth>
-XSIMD_INLINE Vec lane_sums(const Vec* rows) {
-  if constexpr (Rows == 1) {
-    return *rows;
-  } else {
-    const auto [even, odd] = unzip(lane_sums<Rows / 2>(rows), lane_sums<Rows / 2>(rows + Rows / 2));
-    return even + odd;
+inline Vec lane_sums(const Vec* rows) {
+  std::array<Vec, kWidth> sums;
+  for (Index count = kWidth / 2; count > 0; count /= 2, rows = sums.data()) {
+    for (Index i = 0; i < count; ++i) {
+      const auto [even, odd] = unzip(rows[2 * i], rows[2 * i + 1]);
+      sums[i] = even + odd;
+    }
   }
+  return sums[0];
 }
 
 XSIMD_INLINE void transpose(std::array<Vec, kWidth>& rows) {

@@ -50,8 +50,9 @@ def unshared(tiles: int) -> Bands:
 
 def neighbourhood(tiles: int, width: float) -> Floats:
     """(tile, tile): a Gaussian of this width in tiles, cut off at three widths."""
-    distance = np.abs(np.arange(tiles)[:, None] - np.arange(tiles)) / width
-    return np.asarray(np.exp(-0.5 * np.minimum(distance, 3) ** 2) * (distance < 3), np.float32)
+    index = np.arange(tiles)
+    falloff = np.exp(-0.5 * np.minimum(index / width, 3) ** 2) * (index < 3 * width)
+    return np.asarray(falloff, np.float32)[np.abs(index[:, None] - index)]
 
 
 def transfer_functions(scatter: Tiles, space: Whitening, threads: int) -> Tiles:

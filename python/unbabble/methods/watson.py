@@ -90,9 +90,9 @@ def count_by_activity(activity: Floats) -> tuple[int, float]:
     return count, float((ranked[count - 1] - ranked[count]) / max(ranked[count - 1], 1e-30))
 
 
-def random_start(z: Tiles, classes: int, seed: int) -> Tiles:
+def random_start(z: Tiles, classes: int, rng: np.random.Generator) -> Tiles:
     """Posteriors (tile, frame, class) that are random in time and the same in every bin."""
-    shares = np.random.default_rng(seed).dirichlet(np.ones(classes), z.shape[1])
+    shares = rng.dirichlet(np.ones(classes), z.shape[1])
     return np.broadcast_to(shares[..., None], (len(z), *shares.shape, TILE)).astype("f", order="C")
 
 
@@ -136,7 +136,7 @@ def _fit_classes(
     threads = task.threads
     space = directions.basis(x, classes, threads, whiten=options.whiten)
     z = space.apply(x, threads, unit=True)
-    start = random_start(z, classes, task.seed)
+    start = random_start(z, classes, np.random.default_rng(task.seed))
     if options.clustering == "per-bin":
         bands = directions.unshared(len(z))
         mixture = directions.mixture_from_masks(_core.fit_binwise_watson, z, start, bands, threads)
