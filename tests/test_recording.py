@@ -81,10 +81,10 @@ class TestWithFfmpeg:
         return name
 
     @staticmethod
-    def follow_advice(message, folder):
+    def follow_advice(message, result):
         command = message[message.index("ffmpeg ") :]
-        subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
-        return whole(folder / "converted.wav")
+        subprocess.run(command, shell=True, check=True, capture_output=True)
+        return whole(result)
 
     def test_broadcast_wav(self, tmp_path):
         (path,) = save(tmp_path, line(2))
@@ -104,7 +104,9 @@ class TestWithFfmpeg:
         (path,) = save(tmp_path, line(2))
         message = refusal(self.convert(path, [], tmp_path / "it's $HOME; `x`.m4a"))
         assert "not recognised" in message
-        assert self.follow_advice(message, tmp_path).shape[1] >= len(line(2))
+        assert self.follow_advice(message, tmp_path / "it's $HOME; `x`.wav").shape[1] >= len(
+            line(2)
+        )
 
     def test_the_advice_for_an_unfinished_header_works(self, tmp_path):
         path = tmp_path / "unfinished.wav"
@@ -112,7 +114,9 @@ class TestWithFfmpeg:
         data = path.read_bytes()
         path.write_bytes(data[:4] + (36).to_bytes(4, "little") + data[8:40] + bytes(4) + data[44:])
         np.testing.assert_allclose(
-            self.follow_advice(refusal(path), tmp_path), line(2).T, atol=1e-4
+            self.follow_advice(refusal(path), tmp_path / "unfinished-converted.wav"),
+            line(2).T,
+            atol=1e-4,
         )
 
 

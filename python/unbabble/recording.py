@@ -287,9 +287,15 @@ class _File:
         self._resources.close()
 
     def ffmpeg(self, options: str = "-vn", before: str = "") -> str:
-        """A command that rewrites this file as a WAV."""
-        source = f"./{self.name}" if ":" in Path(self.name).name == self.name else self.name
-        words = ("ffmpeg", before, "-i", shlex.quote(source), options, "converted.wav")
+        """A command that rewrites this file as a WAV beside it."""
+        source = Path(self.name)
+        ending = "-converted.wav" if source.suffix.lower() == ".wav" else ".wav"
+        # With a folder in front, ffmpeg cannot take a name for an option or a protocol.
+        old, new = (
+            shlex.quote(os.path.join(os.curdir, source.with_name(name)))
+            for name in (source.name, source.stem + ending)
+        )
+        words = ("ffmpeg", before, "-i", old, options, new)
         return " ".join(filter(None, words))
 
     @contextmanager

@@ -45,12 +45,12 @@ class Settings:
         checked = {
             "n_sources": _optional("n_sources", self.n_sources, 0, MAX_SOURCES),
             "method": methods.resolve(self.method),
-            "max_sources": _whole("max_sources", self.max_sources, 1, MAX_SOURCES),
+            "max_sources": whole_number("max_sources", self.max_sources, 1, MAX_SOURCES),
             "reference_channel": _optional("reference_channel", self.reference_channel, 0),
             "channels": None if self.channels is None else _channels(self.channels),
             "filter": _choice("filter", self.filter, (*FILTERS, None)),
             "images": _choice("images", self.images, (True, False)),
-            "seed": _whole("seed", self.seed, 0, 2**64 - 1),
+            "seed": whole_number("seed", self.seed, 0, 2**64 - 1),
             "threads": _optional("threads", self.threads, 1, 1024),
         }
         for name, value in checked.items():
@@ -67,7 +67,8 @@ def describe(value: object) -> str:
     return " ".join(reprlib.repr(value).split())
 
 
-def _whole(name: str, value: Any, low: int, high: int | None = None) -> int:
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """`value` as an int within the bounds, or an InputError that names the argument."""
     try:
         number = None if isinstance(value, bool) else operator.index(value)
     except TypeError:
@@ -79,7 +80,7 @@ def _whole(name: str, value: Any, low: int, high: int | None = None) -> int:
 
 
 def _optional(name: str, value: Any, low: int, high: int | None = None) -> int | None:
-    return None if value is None else _whole(name, value, low, high)
+    return None if value is None else whole_number(name, value, low, high)
 
 
 def _choice(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
@@ -92,7 +93,7 @@ def _choice(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
 def _channels(value: Any) -> tuple[int, ...]:
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         raise InputError(f"channels must be a list such as [0, 1], not {describe(value)}")
-    channels = tuple(_whole("each of channels", channel, 0) for channel in value)
+    channels = tuple(whole_number("each of channels", channel, 0) for channel in value)
     if len(channels) < 2 or len(set(channels)) < len(channels):
         raise InputError(
             f"channels must name at least two channels, each once, not {describe(list(channels))}"
