@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 import metrics
-import unbabble
+import numpy as np
 from paper_rooms import Speakers, arguments, images, rooms, table
 from simulation import Floats
+
+import unbabble
 from unbabble.methods.paper_options import PAPER_METHODS
 
 RATE = 8000

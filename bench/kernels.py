@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from kernel_cases import CASES, Case, Problem
+
 from unbabble import _core
 
 PROBLEMS = (
@@ -60,7 +61,7 @@ def main() -> int:
     for name in args.kernels or CASES:
         for problem in PROBLEMS:
             case = CASES[name](problem)
-            fault = case.disagreement(case.run(), case.reference())
+            fault = case.disagreement(case.run(), case.expected())
             agreed &= fault is None
             times = timings(case)
             rows.append({"kernel": name, "shape": str(problem), **times})

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.signal import oaconvolve
-
 import simulation
+from scipy.signal import oaconvolve
 from simulation import Floats, Room
 
 Speakers = list[list[Path]]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from kernel_cases import Problem
 from scipy.signal import ShortTimeFFT, get_window
 
-from kernel_cases import Problem
 from unbabble import Hermitian, InputError, blocks
 
 PLANTED = Problem(bins=65, frames=301, channels=4, classes=3)

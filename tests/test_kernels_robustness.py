@@ -8,8 +8,8 @@ import threading
 
 import numpy as np
 import pytest
-
 from kernel_cases import CASES, Problem, mixtures
+
 from unbabble import _core
 
 PROBLEM = Problem(37, 21, 3, 4)
@@ -44,7 +44,7 @@ def test_wrong_arrays_raise(name, change, error):
 
 @pytest.mark.parametrize("name", CASES)
 def test_any_size_is_refused_or_handled(name):
-    """Some changes make another valid problem. Under a sanitizer, this finds reads out of bounds."""
+    """Some changes make another valid problem. Under a sanitizer, this finds stray reads."""
     case, refusals = CASES[name](PROBLEM), 0
     expected = case.run()
     for axis in range(4):

@@ -2,10 +2,18 @@
 
 from collections.abc import Callable
 
-from kernel_cases import mixtures, reju
+from kernel_cases import mixtures, reju, spatial
 from kernel_cases.case import Case, Problem
 
 CASES: dict[str, Callable[[Problem], Case]] = {
+    "pack": spatial.pack,
+    "unpack": spatial.unpack,
+    "covariances": spatial.covariances,
+    "whitening": spatial.whitening,
+    "transform": spatial.transform,
+    "power_shares": spatial.power_shares,
+    "apply_masks": spatial.apply_masks,
+    "fit_angular_gaussian": mixtures.fit_angular_gaussian,
     "fit_watson": mixtures.fit_watson,
     "fit_binwise_watson": mixtures.fit_binwise_watson,
     "fit_orientations": mixtures.fit_orientations,

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-
 from reference import Array
+
 from unbabble.tiles import from_tiles
 
 
@@ -17,9 +17,11 @@ class Case:
     """The kernel."""
     arguments: Callable[[int], tuple[Any, ...]]
     """Its arguments for a number of threads. Those that it changes are fresh copies."""
-    read: Callable[..., Array]
-    """(what it returned, *its arguments) -> what the reference gives, bin first."""
-    reference: Callable[[], Array]
+    read: Callable[..., Any]
+    """(what it returned, *its arguments) -> what the reference gives."""
+    reference: Callable[[], Any]
+    comparable: Callable[[Any], Array] = np.asarray
+    """Makes one array of that, bin first."""
     tolerance: float = 1e-4
     """Of the largest magnitude in the bin."""
     decides: bool = False
@@ -27,7 +29,10 @@ class Case:
 
     def run(self, threads: int = 1) -> Array:
         arguments = self.arguments(threads)
-        return self.read(self.function(*arguments), *arguments)
+        return self.comparable(self.read(self.function(*arguments), *arguments))
+
+    def expected(self) -> Array:
+        return self.comparable(self.reference())
 
     def disagreement(self, found: Array, expected: Array) -> str | None:
         """How the kernel's result differs from the reference's, if it does."""

@@ -5,16 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from reference import Array, angular_gaussian, mixture, spatial, watson
 
 from kernel_cases.case import Case, Problem
-from reference import Array, mixture, watson
 from unbabble import _core
 from unbabble.tiles import TILE, hermitian_to_tiles, tile_count, to_tiles
 
 
 def _scatter(problem: Problem) -> Array:
-    weighted = problem.z.mT[:, None] * problem.masks.mT[:, :, None] ** 2
-    return problem.cast(weighted @ problem.z.conj()[:, None])
+    return problem.cast(spatial.covariances(problem.z, problem.masks**2))
 
 
 def mixture_case(
@@ -44,6 +43,9 @@ def mixture_case(
     )
 
 
+fit_angular_gaussian = partial(
+    mixture_case, _core.fit_angular_gaussian, angular_gaussian.ANGULAR_GAUSSIAN, align_every=2
+)
 fit_watson = partial(mixture_case, _core.fit_watson, watson.WATSON, align_every=1)
 fit_binwise_watson = partial(mixture_case, _core.fit_binwise_watson, watson.BINWISE_WATSON)
 fit_orientations = partial(mixture_case, _core.fit_orientations, watson.ORIENTATIONS)
@@ -53,17 +55,19 @@ def watson_parameters(problem: Problem) -> Case:
     scatter = _scatter(problem)
     tiles = hermitian_to_tiles(scatter)
 
-    def joined(orientations: Array, kappa: Array, peak: Array) -> Array:
+    def read(result: tuple[Array, Array], *_: object) -> tuple[Array, ...]:
+        return problem.complex(result[0]), *problem.real(result[1]).transpose(2, 0, 1)
+
+    def comparable(parameters: tuple[Array, ...]) -> Array:
+        orientations, kappa, peak = parameters
         aligned = orientations * orientations[..., :1].conj()  # whatever the phase
         return np.dstack([aligned * kappa[..., None], kappa, peak])
-
-    def read(result: tuple[Array, Array], *_: object) -> Array:
-        return joined(problem.complex(result[0]), *problem.real(result[1]).transpose(2, 0, 1))
 
     return Case(
         _core.watson_parameters,
         lambda threads: (tiles, threads),
         read,
-        lambda: joined(*watson.watson_parameters(scatter)),
+        lambda: watson.watson_parameters(scatter),
+        comparable,
         tolerance=1e-3,
     )

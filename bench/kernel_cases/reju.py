@@ -1,9 +1,9 @@
 """Cases for the Hermitian angles, their clustering, and permutation alignment."""
 
 import numpy as np
+from reference import Array, alignment, angles
 
 from kernel_cases.case import Case, Problem
-from reference import Array, alignment, angles
 from unbabble import _core
 from unbabble.tiles import to_tiles
 
@@ -96,8 +96,9 @@ def validity_terms(problem: Problem) -> Case:
     return Case(
         _core.validity_terms,
         lambda threads: (*points.tiles, masks, points.centroid_tiles, threads),
-        lambda result, *_: np.log(problem.real(result)[..., 0]),
-        lambda: np.log(angles.validity_terms(*given)),
+        lambda result, *_: problem.real(result)[..., 0],
+        lambda: angles.validity_terms(*given),
+        np.log,
     )
 
 

@@ -1,5 +1,7 @@
 #include "kernels/watson.h"
 
+#include <numbers>
+
 #include "simd/mixture_em.h"
 
 namespace unbabble {
@@ -86,6 +88,17 @@ Concentration concentration(Index channels, Vec spread) {
   return {xsimd::select(is_large, large, kappa), xsimd::select(is_large, large_peak, peak)};
 }
 
+// 2^x for x up to 0, to 4e-6, and at least e^-40. The general exp would take most of the E step.
+XSIMD_INLINE Vec bounded_exp2(Vec x) {
+  x = xsimd::max(x, Vec(-40 * std::numbers::log2e_v<float>));
+  const Vec whole = xsimd::nearbyint(x);
+  const Vec rest = (x - whole) * std::numbers::ln2_v<float>;
+  Vec sum(1.F / 120);
+  for (const float term : {1.F / 24, 1.F / 6, 0.5F, 1.F, 1.F})
+    sum = xsimd::fma(sum, rest, Vec(term));
+  return xsimd::ldexp(sum, xsimd::to_int(whole));
+}
+
 // Finds the class order of each lane that maximises the sum over frames of log sum_j alpha_j W.
 // A few classes have every order tried. For more, the sum is taken to first order about equal
 // weights, which makes it an assignment problem.
@@ -156,13 +169,14 @@ class WatsonDensity {
  public:
   WatsonDensity(Channels m, Index classes) : m_(m), classes_(classes), search_(classes) {}
 
-  // A = kappa (I - a a^H), so that log W = log_peak - q.
+  // A = kappa (I - a a^H), so that log W = log_peak - q. All of them are kept in bits.
   void prepare(Index k, Vec* h) {
     const Vec log_mass = Binwise ? xsimd::log(trace(m_, h) + kTiny) : Vec(0.F);
     const auto [kappa, log_peak] = concentration(m_, leading_projector(m_, h));
-    scale(m_, h, -kappa);
-    add_to_diagonal(m_, h, kappa);
-    offset_[k] = log_peak + log_mass;
+    constexpr float kBits = std::numbers::log2e_v<float>;
+    scale(m_, h, -kBits * kappa);
+    add_to_diagonal(m_, h, kBits * kappa);
+    offset_[k] = kBits * (log_peak + log_mass);
   }
 
   void likelihoods(Vec* q, Vec* p) const {
@@ -176,7 +190,7 @@ class WatsonDensity {
     }
     for (Index k = 0; k < classes_; ++k) {
       for (Index c = 0; c < kFrames; ++c) {
-        p[k * kFrames + c] = xsimd::exp(xsimd::max(p[k * kFrames + c] - most[c], Vec(-40.F)));
+        p[k * kFrames + c] = bounded_exp2(p[k * kFrames + c] - most[c]);
         q[k * kFrames + c] = 1.F;
       }
     }

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from unbabble import _core
 from unbabble.errors import InputError
-from unbabble.methods import Hermitian, Watson, alignment, angle_clusters, directions, watson
-from unbabble.settings import whole_number as whole_number
+from unbabble.methods import alignment, angle_clusters, directions, watson
+from unbabble.methods.paper_options import Hermitian, Watson
 from unbabble.settings import describe
+from unbabble.settings import whole_number as whole_number
 from unbabble.stft import Stft
 from unbabble.threads import available_threads
 from unbabble.tiles import Complexes, Floats, Tiles, complex_from_tiles, from_tiles, to_tiles
@@ -309,7 +310,7 @@ class _Points:
             self.weights = to_tiles(_weights("weights", weights, values.shape)[..., None])
 
     def unscaled(self, centroids: Tiles) -> Tiles:
-        return self.low + self.span * centroids
+        return np.asarray(self.low + self.span * centroids)
 
     def clustering(self, centroids: Tiles, masks: Tiles) -> Clustering:
         return Clustering(from_tiles(centroids, self.bins)[..., 0], from_tiles(masks, self.bins))

@@ -10,7 +10,7 @@ from unbabble.tiles import Tiles, from_tiles, to_tiles
 Order = NDArray[np.int32]
 """(bin, class): slot ``j`` of a bin takes its class ``order[bin, j]``."""
 
-_REALIGN_HZ = (8000, 8000, 1000, 1000, 250, 250)
+_REALIGN_HZ = (4000, 4000, 4000, 4000, 2000, 2000, 1000, 1000, 500, 500, 250, 250)
 
 
 def align(masks: Tiles, bins: int, bin_hz: float, options: Hermitian, threads: int) -> Order:

@@ -1,6 +1,6 @@
 """Masks from clusters of Hermitian angles (Reju, Koh and Soon, 2010). See docs/papers.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,15 @@ from unbabble.methods import alignment, angle_clusters, directions
 from unbabble.methods.paper_options import Hermitian
 from unbabble.model import Task
 from unbabble.stft import Stft
-from unbabble.tiles import TILE, Complexes, Floats, Tiles, complex_from_tiles, from_tiles, tile_count
+from unbabble.tiles import (
+    TILE,
+    Complexes,
+    Floats,
+    Tiles,
+    complex_from_tiles,
+    from_tiles,
+    tile_count,
+)
 from unbabble.whitening import Whitening
 
 _OWN_REFERENCE_ITERATIONS = 10
@@ -65,16 +73,22 @@ class HermitianModel:
 
 
 def fit(audio: Floats, task: Task, options: Hermitian) -> HermitianModel:
-    """Count the talkers if need be, cluster every bin, and align the bins."""
+    """Count the talkers if need be, and give each a cluster."""
     stft = Stft.lasting(options.frame_seconds, task.sample_rate)
-    threads = task.threads
-    x = directions.sounding_frames(stft.forward(audio, threads))
+    x = directions.sounding_frames(stft.forward(audio, task.threads))
     if task.n_sources is not None:
         count, confidence = task.n_sources, 1.0
     else:
         count, confidence = count_by_validity(x, stft, task, options)
-    classes = max(count, 1)
+    model = fit_classes(x, max(count, 1), stft, task, options)
+    return replace(model, n_sources=count, confidence=confidence)
 
+
+def fit_classes(
+    x: Tiles, classes: int, stft: Stft, task: Task, options: Hermitian
+) -> HermitianModel:
+    """Cluster every bin of a spectrogram, and align the bins."""
+    threads = task.threads
     space = directions.basis(x, classes, threads, whiten=options.whiten)
     z = space.apply(x, threads, unit=True)
     fuzziness = options.fuzziness if options.clustering == "fcm" else None
@@ -94,10 +108,10 @@ def fit(audio: Floats, task: Task, options: Hermitian) -> HermitianModel:
         scatter = _core.covariances(z, masks, threads)
     functions = directions.transfer_functions(scatter, space, threads)
     if not options.own_references:
-        return HermitianModel(stft, count, confidence, functions, clusters, space, fuzziness)
+        return HermitianModel(stft, classes, 1.0, functions, clusters, space, fuzziness)
     # Whitening makes a bin's talkers equally loud, so the masks use the microphones' own angles.
     clusters = Clusters.around(functions)
-    return HermitianModel(stft, count, confidence, functions, clusters, None, fuzziness)
+    return HermitianModel(stft, classes, 1.0, functions, clusters, None, fuzziness)
 
 
 def cluster(z: Tiles, classes: int, task: Task, options: Hermitian) -> Clusters:

@@ -18,10 +18,15 @@ class Watson:
         Length of a Hann frame. Frames overlap by 75%.
     whiten
         Whiten each bin, keeping as many of its strongest dimensions as there are classes.
+    start
+        ``"angles"`` starts from the masks of the Hermitian-angle method, and ``"random"`` from
+        posteriors that are random in time.
     iterations
         Of MAP EM.
     prior
         The Dirichlet prior's phi for 513 bins; ``phi - 1`` is scaled with their number.
+    realign
+        After them, align the bins again by the correlation of their posteriors.
     local_hz
         If given, further iterations follow in which a bin's weights come from about this far on
         either side, not from the whole band.
@@ -46,8 +51,10 @@ class Watson:
 
     frame_seconds: float = 0.128
     whiten: bool = True
-    iterations: int = 60
+    start: Literal["angles", "random"] = "angles"
+    iterations: int = 10
     prior: float = 600.0
+    realign: bool = True
     local_hz: float | None = 250.0
     clustering: Literal["joint", "per-bin"] = "joint"
     masks: Literal["soft", "binary"] = "soft"
@@ -57,8 +64,10 @@ class Watson:
 
     def __post_init__(self) -> None:
         _check_shared(self)
+        _choice(self, "start", "angles", "random")
         _number(self, "iterations", int, 1, 10_000)
         _number(self, "prior", float, 1, 1e9)
+        _choice(self, "realign", True, False)
         if self.local_hz is not None:
             _number(self, "local_hz", float, 10, 10_000)
         _choice(self, "clustering", "joint", "per-bin")
@@ -193,7 +202,9 @@ PAPER_METHODS: dict[str, Watson | Hermitian] = {
     "hermitian-fcm": Hermitian(clustering="fcm"),
     "watson-paper": Watson(
         whiten=False,
+        start="random",
         iterations=100,
+        realign=False,
         local_hz=None,
         masks="binary",
         counting="activity",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble import _core
-from unbabble.methods import alignment, angle_clusters, directions
+from unbabble.methods import alignment, angle_clusters, directions, hermitian
 from unbabble.methods.paper_options import Hermitian, Watson
 from unbabble.mixture import Bands, Mixture
 from unbabble.model import Task
@@ -16,7 +16,7 @@ from unbabble.whitening import Whitening
 _SPEECH_HZ = 8000  # higher bins follow the weights and have no say in them
 _PAPER_BINS = 513  # for which phi is stated
 _LOCAL_PRIOR = 0.02  # phi - 1 for each bin that local weights draw on
-_LOCAL_ITERATIONS = 20
+_LOCAL_ITERATIONS = 5
 _WEIGHT_ITERATIONS = 8  # when the classes are known
 
 
@@ -136,18 +136,28 @@ def _fit_classes(
     threads = task.threads
     space = directions.basis(x, classes, threads, whiten=options.whiten)
     z = space.apply(x, threads, unit=True)
-    start = random_start(z, classes, np.random.default_rng(task.seed))
+    if options.start == "random":
+        start = random_start(z, classes, np.random.default_rng(task.seed))
+    else:
+        by_angles = hermitian.fit_classes(x, classes, stft, task, Hermitian(clustering="fcm"))
+        start = by_angles.masks(x, threads)
+
     if options.clustering == "per-bin":
         bands = directions.unshared(len(z))
         mixture = directions.mixture_from_masks(_core.fit_binwise_watson, z, start, bands, threads)
-        gamma = mixture.posteriors(z, options.iterations, threads)
-        order = alignment.align(gamma, stft.bins, stft.bin_hz, Hermitian(), threads)
-        return space, alignment.reorder(mixture.scatter, order)
+        mixture.fit(z, options.iterations, threads)
+    else:
+        whole = _sharing(len(z), stft, options.prior, None)
+        mixture = fit_jointly(z, start, whole, options.iterations, threads)
 
-    whole = _sharing(len(z), stft, options.prior, None)
-    mixture = fit_jointly(z, start, whole, options.iterations, threads)
-    if options.local_hz is not None:
+    scatter = mixture.scatter
+    if options.realign or options.clustering == "per-bin":
+        gamma = mixture.posteriors(z, 0, threads)
+        order = alignment.align(gamma, stft.bins, stft.bin_hz, Hermitian(), threads)
+        scatter = alignment.reorder(scatter, order)
+    if options.local_hz is not None and options.clustering == "joint":
         local = _sharing(len(z), stft, options.prior, options.local_hz)
-        mixture.bands, mixture.weights = local.bands, np.repeat(mixture.weights[:1], len(z), axis=0)
+        mixture = directions.with_equal_weights(_core.fit_watson, scatter, z.shape[1], local.bands)
         mixture.fit(z, _LOCAL_ITERATIONS, threads, pseudo_count=local.pseudo_count)
-    return space, mixture.scatter
+        scatter = mixture.scatter
+    return space, scatter
