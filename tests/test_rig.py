@@ -204,7 +204,8 @@ def test_separate_recorders_are_put_on_the_references_clock(tmp_path, ppm, late)
     heard = np.pad(seen(rig), ((len(mixture) - len(first), 0), (0, 0)))
     assert not heard[:32000].any()
     assert not heard[-8900:].any()
-    assert "the rest is in the residual" in rig.warnings[-1]
+    assert any("the rest is in the residual" in warning for warning in rig.warnings)
+    assert ("are not in the output" in rig.warnings[-1]) == (not late)
     for channel in range(3):
         assert misalignment_db(heard[33000:-9500, channel], mixture[33000:-9500, channel]) < -28
 
@@ -224,9 +225,12 @@ def test_blocks_agree_wherever_they_are_cut(tmp_path):
     np.testing.assert_allclose(np.hstack(blocks), rig.read(-700, 99000), atol=1e-4)
 
 
-def test_a_recorder_that_stopped_early_is_left_out_if_two_remain(tmp_path):
-    rig = rig_of(save(tmp_path, line(3)[:, 0], line(3)[:32000, 1], line(3)[:, 2]))
-    assert rig.channels == (0, 2)
+@pytest.mark.parametrize("short", [0, 1])
+def test_a_recorder_that_stopped_early_is_left_out_if_two_remain(tmp_path, short):
+    signals = list(line(3).T)
+    signals[short] = signals[short][:32000]
+    rig = rig_of(save(tmp_path, *signals))
+    assert (rig.channels, rig.n_samples) == ((1 - short, 2), 96000)
     assert rig.read(90000, 96000).any()
 
 

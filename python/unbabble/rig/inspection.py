@@ -220,14 +220,15 @@ class _Inspection:
         survey, rows = self.signals.survey, list(self._clocks)
         if np.isnan(survey.rest[rows]).all() and len({self.signals.part(r) for r in rows}) == 1:
             return
-        times = np.arange(survey.cell // 2, self.signals.length(rows[0]), survey.cell)
+        extents = self.signals.extents(self._clocks)
+        times = np.arange(extents.min() + survey.cell // 2, extents.max(), survey.cell)
         recorded = np.zeros((len(rows), len(times)), bool)
         envelopes = np.zeros(recorded.shape, np.float32)
         for index, row in enumerate(rows):
             own = times + self._clocks[row].lag(times).astype(int)
             recorded[index] = inside = (own >= 0) & (own < self.signals.length(row))
             envelopes[index, inside] = survey.envelope[row, own[inside] // survey.cell]
-        loud = envelopes.max(axis=0) > 0.5
+        loud = (envelopes.max(axis=0) > 0.5) & (recorded.sum(axis=0) > 1)
         missing = (~recorded & loud).sum(axis=1) / max(loud.sum(), 1)
         muted = (recorded & loud & (envelopes == 0)).sum(axis=1) / max(loud.sum(), 1)
         for index in np.argsort(-missing - muted, kind="stable"):
@@ -254,6 +255,11 @@ class _Inspection:
             warnings.append(
                 f"the channels overlap only from {start / self._rate:.2f} to "
                 f"{stop / self._rate:.2f} s; the rest is in the residual, not separated"
+            )
+        if (beyond := np.ptp(self.signals.extents(self._clocks)) - length) > 2 * slack:
+            warnings.append(
+                f"{beyond / self._rate:.2f} s of the other channels lie before or after "
+                f"{self._name(reference)}, and are not in the output"
             )
         return start, stop
 

@@ -34,10 +34,14 @@ class Signals:
     def part(self, row: int) -> int:
         return self.recording.parts[self.channels[row]]
 
+    def extents(self, clocks: Clocks) -> NDArray[np.int64]:
+        """(len(clocks), 2): where each row starts and stops."""
+        return np.array([clock.extent(self.length(row)) for row, clock in clocks.items()])
+
     def overlap(self, clocks: Clocks) -> tuple[int, int]:
         """The stretch in which all these rows were recording; it may end before it starts."""
-        starts, stops = zip(*(c.extent(self.length(row)) for row, c in clocks.items()), strict=True)
-        return max(starts), min(stops)
+        starts, stops = self.extents(clocks).T
+        return int(starts.max()), int(stops.min())
 
     def hum(self, row: int, mains: int) -> Hum:
         """A model of the row's hum at this nominal frequency."""
