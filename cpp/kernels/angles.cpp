@@ -1,6 +1,7 @@
 #include "kernels/angles.h"
 
 #include <limits>
+#include <numbers>
 
 #include "simd/hermitian.h"
 
@@ -132,18 +133,31 @@ Buffer histogram(const Sample& sample, Vec low, Vec range, Index cells) {
   return counts;
 }
 
-// The angle to the unit vector r comes from the parts of z along and across it, because an arc
-// cosine loses half its digits near zero. Overwrites z.
+// The squared tangent of the angle to the unit vector r, from the parts of z along and across it:
+// an arc cosine would lose half its digits near zero.
 template <class Channels>
-XSIMD_INLINE Vec angle_to(Channels m, const Complex* r, Complex* z) {
-  Complex along = complex_zero();
-  for (Index i = 0; i < m; ++i) along.add_product(r[i].conj(), z[i]);
-  Vec across(0.F);
+XSIMD_INLINE Vec squared_tangent(Channels m, const Complex* r, const Complex* z) {
+  const Complex along = inner(m, r, z);
+  Complex across = complex_zero();
   for (Index i = 0; i < m; ++i) {
-    z[i].subtract_product(along, r[i]);
-    across += z[i].norm();
+    Complex rest = z[i];
+    rest.subtract_product(along, r[i]);
+    across = {xsimd::fma(rest.re, rest.re, across.re), xsimd::fma(rest.im, rest.im, across.im)};
   }
-  return xsimd::atan(xsimd::sqrt(across / (along.norm() + kTiny)));
+  return (across.re + across.im) / (along.norm() + kTiny);
+}
+
+// The angle with this squared tangent. The polynomial is a fit of atan(t) / t in t^2, for t up
+// to 1.
+XSIMD_INLINE Vec angle_of(Vec square) {
+  const Vec least = xsimd::min(square, 1.F / square);
+  Vec sum(0.00283380583F);
+  for (const float term : {-0.0160040259F, 0.0425860139F, -0.0749531273F, 0.10636692F,
+                           -0.142025543F, 0.199924814F, -0.333330667F, 1.F}) {
+    sum = xsimd::fma(sum, least, Vec(term));
+  }
+  sum *= xsimd::sqrt(least);
+  return xsimd::select(square > 1.F, std::numbers::pi_v<float> / 2 - sum, sum);
 }
 
 // The cosine of an angle that is not negative, and zero past a right angle.
@@ -182,19 +196,28 @@ void fill_masks(ConstTiles values, ConstTiles centroids, Tiles masks, Team& team
 
 template <>
 void hermitian_angles<kIsa>(ConstTiles x, ConstTiles references, Tiles angles, Team& team) {
+  const Index count = references.shape[1];
   with_channels(x.shape[2] / 2, [&](auto m) {
     for_lanes(team, x.shape[0], [&](Lanes lanes) {
-      for (Index k = 0; k < references.shape[1]; ++k) {
-        Column<decltype(m)> r;
-        load_column(m, lanes, references, k, r.data());
-        Vec energy(kTiny);
-        for (Index i = 0; i < m; ++i) energy += r[i].norm();
-        for (Index i = 0; i < m; ++i) r[i] = r[i] * (1.F / xsimd::sqrt(energy));
-        for (Index t = 0; t < x.shape[1]; ++t) {
-          Column<decltype(m)> z;
-          load_column(m, lanes, x, t, z.data());
-          lanes.store(angles, t, k, angle_to(m, r.data(), z.data()));
+      std::vector<Complex> units(count * m);
+      for (Index k = 0; k < count; ++k) {
+        Complex* r = &units[k * m];
+        load_column(m, lanes, references, k, r);
+        const Vec factor = 1.F / xsimd::sqrt(inner(m, r, r).re + kTiny);
+        for (Index i = 0; i < m; ++i) r[i] = r[i] * factor;
+      }
+      // In two loops, each short enough for the CPU to overlap its turns.
+      float* out = angles.at(lanes.tile, 0, 0, lanes.first);
+      for (Index t = 0; t < x.shape[1]; ++t) {
+        Column<decltype(m)> z;
+        load_column(m, lanes, x, t, z.data());
+        for (Index k = 0; k < count; ++k) {
+          squared_tangent(m, &units[k * m], z.data())
+              .store_unaligned(out + (t * count + k) * kTile);
         }
+      }
+      for (Index left = x.shape[1] * count; left > 0; --left, out += kTile) {
+        angle_of(Vec::load_unaligned(out)).store_unaligned(out);
       }
     });
   });

@@ -52,7 +52,7 @@ def neighbourhood(tiles: int, width: float) -> Floats:
     """(tile, tile): a Gaussian of this width in tiles, cut off at three widths."""
     index = np.arange(tiles)
     falloff = np.exp(-0.5 * np.minimum(index / width, 3) ** 2) * (index < 3 * width)
-    return np.take(falloff.astype(np.float32), np.abs(index[:, None] - index))
+    return np.asarray(falloff.astype(np.float32)[np.abs(index[:, None] - index)])
 
 
 def transfer_functions(scatter: Tiles, space: Whitening, threads: int) -> Tiles:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbabble import _core
-from unbabble.methods import alignment, angle_clusters, directions
+from unbabble.methods import alignment, angle_clusters, directions, merging
 from unbabble.methods.paper_options import Hermitian
 from unbabble.model import Task
 from unbabble.stft import Stft
@@ -77,10 +77,19 @@ def fit(audio: Floats, task: Task, options: Hermitian) -> HermitianModel:
     stft = Stft.lasting(options.frame_seconds, task.sample_rate)
     x = directions.sounding_frames(stft.forward(audio, task.threads))
     if task.n_sources is not None:
-        count, confidence = task.n_sources, 1.0
+        count, classes, confidence = task.n_sources, max(task.n_sources, 1), 1.0
+    elif options.counting == "merged":
+        count, classes, confidence = count_by_merging(audio, task)
     else:
         count, confidence = count_by_validity(x, stft, task, options)
-    model = fit_classes(x, max(count, 1), stft, task, options)
+        classes = count
+    model = fit_classes(x, classes, stft, task, options)
+    if 0 < count < classes:
+        speech = x[: stft.tiles_below(merging.TOP_HZ)]
+        ranking = merging.talkers_first(speech, model.masks(x, task.threads)[: len(speech)])
+        clusters = model.clusters.reordered(np.tile(np.array(ranking, np.int32), (stft.bins, 1)))
+        functions = np.take(model.transfer_functions, ranking, axis=1)
+        model = replace(model, clusters=clusters, transfer_functions=functions)
     return replace(model, n_sources=count, confidence=confidence)
 
 
@@ -88,7 +97,7 @@ def fit_classes(
     x: Tiles, classes: int, stft: Stft, task: Task, options: Hermitian
 ) -> HermitianModel:
     """Cluster every bin of a spectrogram, and align the bins."""
-    threads = task.threads
+    threads, bins = task.threads, min(stft.bins, len(x) * TILE)
     space = directions.basis(x, classes, threads, whiten=options.whiten)
     z = space.apply(x, threads, unit=True)
     fuzziness = options.fuzziness if options.clustering == "fcm" else None
@@ -99,7 +108,7 @@ def fit_classes(
     # Memberships say how sure each point is, and so correlate better than the paper's hard masks.
     profile = options.fuzziness if options.realign else fuzziness
     masks = clusters.masks(z, profile, threads)
-    clusters = clusters.reordered(alignment.align(masks, stft.bins, stft.bin_hz, options, threads))
+    clusters = clusters.reordered(alignment.align(masks, bins, stft.bin_hz, options, threads))
     masks = clusters.masks(z, profile, threads)
 
     if options.own_references and classes > 1:
@@ -126,6 +135,17 @@ def cluster(z: Tiles, classes: int, task: Task, options: Hermitian) -> Clusters:
             angles, None, classes, options.fuzziness, rng, threads
         )
     return Clusters(reference, centroids)
+
+
+def count_by_merging(audio: Floats, task: Task) -> merging.Count:
+    """The count of both methods' defaults, from this method's default masks."""
+    stft = Stft.lasting(merging.FRAME_SECONDS, task.sample_rate)
+    x = directions.sounding_frames(stft.forward(audio, task.threads, merging.TOP_HZ))
+
+    def masks_for(classes: int) -> Tiles:
+        return fit_classes(x, classes, stft, task, Hermitian()).masks(x, task.threads)
+
+    return merging.count(x, masks_for, task.max_sources)
 
 
 def count_by_validity(x: Tiles, stft: Stft, task: Task, options: Hermitian) -> tuple[int, float]:

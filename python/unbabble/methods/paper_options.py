@@ -36,7 +36,7 @@ class Watson:
     masks
         ``"soft"`` for the posteriors (20), or ``"binary"`` for their maximum (21).
     counting
-        ``"merged"`` merges the classes of each talker before it counts them. ``"activity"`` is the
+        ``"merged"`` adds classes until two of them prove to be one talker's. ``"activity"`` is the
         paper's two-means rule on the total activities (23) of `surplus_classes` classes.
     surplus_classes
         The paper's L. Its rule finds 1 to L - 1 talkers.
@@ -103,7 +103,7 @@ class Hermitian:
     realign
         After the sweep, match each bin with the sum of the others, in ever narrower bands.
     counting
-        ``"merged"`` merges the classes of each talker before it counts them. ``"validity"`` is the
+        ``"merged"`` adds classes until two of them prove to be one talker's. ``"validity"`` is the
         paper's vote, among the bins below `vote_hz`, for 2 to `most_clusters` by the index (14).
     most_clusters, vote_hz
         See `counting`.

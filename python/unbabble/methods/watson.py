@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble import _core
-from unbabble.methods import alignment, angle_clusters, directions, hermitian
+from unbabble.methods import alignment, angle_clusters, directions, hermitian, merging
 from unbabble.methods.paper_options import Hermitian, Watson
 from unbabble.mixture import Bands, Mixture
 from unbabble.model import Task
@@ -65,16 +65,25 @@ def fit(audio: Floats, task: Task, options: Watson) -> WatsonModel:
     """Count the talkers if need be, and fit a class to each."""
     stft = Stft.lasting(options.frame_seconds, task.sample_rate)
     x = directions.sounding_frames(stft.forward(audio, task.threads))
+    count: int | None
     if task.n_sources is not None:
-        count, confidence = task.n_sources, 1.0
-        space, scatter = _fit_classes(x, max(count, 1), stft, task, options)
+        count, classes, confidence = task.n_sources, max(task.n_sources, 1), 1.0
+    elif options.counting == "merged":
+        count, classes, confidence = hermitian.count_by_merging(audio, task)
     else:
-        classes = min(options.surplus_classes, task.max_sources + 1)
-        space, scatter = _fit_classes(x, classes, stft, task, options)
+        count, classes = None, min(options.surplus_classes, task.max_sources + 1)
+    space, scatter = _fit_classes(x, classes, stft, task, options)
+
+    if count is None or 0 < count < classes:  # the talkers must come before the other classes
         z = space.apply(x, task.threads, unit=True)
-        activity = posteriors(z, scatter, stft, options, task.threads).sum((0, 1, 3), np.float64)
-        count, confidence = count_by_activity(activity.astype(np.float32))
-        scatter = np.take(scatter, np.argsort(-activity), axis=1)
+        gamma = posteriors(z, scatter, stft, options, task.threads)
+        if count is None:
+            activity = gamma.sum(axis=(0, 1, 3), dtype=np.float64)
+            count, confidence = count_by_activity(activity.astype(np.float32))
+            scatter = np.take(scatter, np.argsort(-activity), axis=1)
+        else:
+            speech = slice(stft.tiles_below(merging.TOP_HZ))
+            scatter = np.take(scatter, merging.talkers_first(x[speech], gamma[speech]), axis=1)
     return WatsonModel(stft, count, confidence, space, scatter, options)
 
 

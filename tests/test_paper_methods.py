@@ -1,0 +1,160 @@
+"""What must hold for both published methods alike."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scenes import scene, si_sdr
+from scipy.signal import resample_poly
+
+import unbabble
+from unbabble import Hermitian, Watson
+from unbabble.methods import hermitian, watson
+from unbabble.methods.paper_options import PAPER_METHODS
+from unbabble.model import Task
+from unbabble.tiles import from_tiles
+
+RATE = 16000
+DEFAULTS = ["watson", "hermitian", "hermitian-fcm"]
+ALL = {
+    **PAPER_METHODS,
+    "watson per bin": replace(PAPER_METHODS["watson-paper"], clustering="per-bin"),
+}
+EXTREMES = [
+    Watson(frame_seconds=0.008, local_hz=10, prior=1),
+    Watson(frame_seconds=1, local_hz=10_000, counting="activity", surplus_classes=17, iterations=2),
+    Hermitian(frame_seconds=0.008, start_hz=(50_000, 60_000), group_bins=4096, group_overlap=0.99),
+    Hermitian(frame_seconds=1, counting="validity", most_clusters=16, fuzziness=1.05, vote_hz=96e3),
+]
+
+
+def fit(audio, options, n_sources):
+    module = watson if isinstance(options, Watson) else hermitian
+    rows = np.ascontiguousarray(audio.T, np.float32)
+    model = module.fit(rows, Task(RATE, n_sources, 8, 0, 1), options)
+    return model, from_tiles(model.masks(model.stft.forward(rows, 1), 1), model.stft.bins)
+
+
+def quality(mixture, references, method, rate=RATE):
+    return si_sdr(references, unbabble.separate(mixture, rate, len(references), method).sources)
+
+
+@pytest.mark.parametrize("method", DEFAULTS)
+@pytest.mark.parametrize(("talkers", "channels"), [(0, 2), (1, 2), (2, 2), (3, 2), (3, 4)])
+def test_defaults_count(method, talkers, channels):
+    mixture, _ = scene(talkers, channels, diffuse_snr=25)
+    assert unbabble.count_sources(mixture, RATE, method=method) == talkers
+
+
+@pytest.mark.parametrize("method", DEFAULTS)
+def test_steady_noise_gets_no_track(method):
+    mixture, references = scene(2, 4, fan_snr=10)
+    result = unbabble.separate(mixture, RATE, method=method)
+    assert result.n_sources == 2
+    assert si_sdr(references, result.sources) > 6
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_count_stops_at_max_sources(name):
+    assert unbabble.count_sources(scene(3, 4)[0], RATE, method=ALL[name], max_sources=1) == 1
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_same_on_any_number_of_threads(name):
+    mixture, _ = scene(3, 3, seconds=3)
+    one, three = (unbabble.separate(mixture, RATE, method=ALL[name], threads=n) for n in (1, 3))
+    assert one.sources.any()
+    np.testing.assert_array_equal(one.sources, three.sources)
+
+
+@pytest.mark.parametrize("name", PAPER_METHODS)
+def test_channel_gain_changes_nothing(name):
+    mixture, references = scene(2, 2)
+    expected = quality(mixture, references, name)
+    assert quality(mixture * [1, 30], references, name) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("method", DEFAULTS)
+def test_digital_silence_changes_little(method):
+    mixture, references = scene(2, 2)
+    padded = np.pad(mixture, ((5 * RATE, 0), (0, 0))), np.pad(references, ((0, 0), (5 * RATE, 0)))
+    assert quality(*padded, method) > quality(mixture, references, method) - 1
+
+
+@pytest.mark.parametrize("method", DEFAULTS)
+def test_empty_high_bands_change_little(method):
+    mixture, references = scene(3, 2)
+    raised = resample_poly(mixture, 3, 1), resample_poly(references, 3, 1, axis=1)
+    assert quality(*raised, method, 3 * RATE) > quality(mixture, references, method) - 1
+
+
+@pytest.mark.parametrize("method", DEFAULTS)
+def test_tracks_are_heard_at_the_chosen_microphone(method):
+    mixture, references = scene(2, 3)
+    result = unbabble.separate(mixture[:, ::-1], RATE, 2, method, reference_channel=2)
+    assert si_sdr(references, result.sources) > quality(mixture, references, method) - 0.5
+
+
+GAINS, DELAYS = (0.3, 1.0), (2, 0)
+
+
+def delayed_talkers():
+    """Each talker reaches the second microphone by one path, which suits even the presets."""
+    talkers = 30 * scene(2, 2, rt60=0.2)[1]
+    second = sum(g * np.roll(row, d) for row, g, d in zip(talkers, GAINS, DELAYS, strict=True))
+    return np.stack([talkers.sum(0), second], axis=1), talkers
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("watson", 15),
+        ("hermitian", 12.5),
+        ("hermitian-fcm", 13),
+        ("watson-paper", 3),  # it leaves some bands in the wrong order
+        ("hermitian-paper", 9.5),
+        ("hermitian-fcm-paper", 8),
+        ("watson per bin", 9.5),
+    ],
+)
+def test_delayed_talkers_are_separated(name, least):
+    assert quality(*delayed_talkers(), ALL[name]) > least
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_transfer_functions_of_delayed_talkers(name):
+    model, _ = fit(delayed_talkers()[0], ALL[name], 2)
+    found = model.steering()[:, :, 1] / model.steering()[:, :, 0]
+    radians = 2 * np.pi * np.arange(len(found))[:, None] / model.stft.size
+    truth = np.multiply(GAINS, np.exp(-1j * radians * DELAYS))
+    speech = slice(len(found) // 32, len(found) // 2)
+    errors = np.abs(found[:, None] / truth[..., None] - 1).min(2)  # in whichever order
+    assert np.median(errors[speech]) < (0.1 if name in DEFAULTS else 0.15)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_model_keeps_its_order_on_other_audio(name):
+    mixture = scene(2, 2)[0] * 30
+    model, masks = fit(mixture, ALL[name], 2)
+    late = np.ascontiguousarray(mixture[64 * model.stft.hop :].T)
+    again = from_tiles(model.masks(model.stft.forward(late, 1), 1), model.stft.bins)
+    np.testing.assert_allclose(again[:, 4:], masks[:, 68:], atol=1e-3)
+
+
+@pytest.mark.parametrize("options", [*ALL.values(), *EXTREMES])
+@pytest.mark.parametrize("n_sources", [None, 0, 1, 16])
+@pytest.mark.parametrize("kind", ["silence", "click", "short", "copies"])
+def test_degenerate_audio_stays_finite(options, n_sources, kind):
+    noise = np.random.default_rng(0).standard_normal((4000, 3))
+    audio = {
+        "silence": 0 * noise,
+        "click": np.eye(4000, 3),
+        "short": noise[:20],
+        "copies": noise[:, [0, 0, 0]],
+    }[kind]
+    model, masks = fit(audio, options, n_sources)
+    assert n_sources in (None, model.n_sources)
+    assert 0 <= model.confidence <= 1
+    assert ((masks >= 0) & (masks <= 1 + 1e-6)).all()
+    assert model.steering().shape == (model.stft.bins, model.n_sources, 3)
+    assert np.isfinite(model.steering()).all()
