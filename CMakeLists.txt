@@ -24,7 +24,8 @@ if(NOT MSVC)
   add_compile_options(-Wall -Wextra)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # Small matrices stay in registers only when unrolled.
-  add_compile_options(--param=max-completely-peeled-insns=3000)
+  add_compile_options(--param=max-completely-peeled-insns=3000
+                      -Wno-maybe-uninitialized -Wno-uninitialized) # false alarms in intrinsics
 endif()
 if(UNBABBLE_SANITIZE)
   add_compile_options(-fsanitize=${UNBABBLE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)

@@ -126,7 +126,9 @@ def dry_signals(scene: Scene, speakers: list[list[Path]], rng: np.random.Generat
         late_one_may = now > scene.seconds / 2 and not (scene.one_sentence and turns[-1])
         others = [k for k in range(scene.talkers - (not late_one_may)) if k != last] or [last]
         last = next((k for k in others if not turns[k]), rng.choice(others))
-        seconds = 3.0 if scene.one_sentence and last == scene.talkers - 1 else rng.uniform(2.5, 10)
+        longest = np.clip(0.6 * scene.seconds / scene.talkers, 3, 10)
+        only_once = scene.one_sentence and last == scene.talkers - 1
+        seconds = 3.0 if only_once else rng.uniform(2.5, longest)
         slot = dry[last, int(now * rate) :][: int(seconds * rate)]
         slot += speech(chosen[last], seconds, rate, rng)[: len(slot)]
         turns[last] += 1

@@ -100,6 +100,7 @@ void launch(int threads, Kernel kernel, const Arguments&... arguments) {
 void bind_spatial(py::module_& module);
 void bind_mixture(py::module_& module);
 void bind_fullrank(py::module_& module);
+void bind_onsets(py::module_& module);
 void bind_papers(py::module_& module);
 
 }  // namespace unbabble

@@ -10,5 +10,6 @@ PYBIND11_MODULE(_core, module) {
   bind_spatial(module);
   bind_mixture(module);
   bind_fullrank(module);
+  bind_onsets(module);
   bind_papers(module);
 }

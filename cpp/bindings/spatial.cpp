@@ -55,6 +55,13 @@ py::array py_transform(const py::array& matrix, const py::array& x, bool unit, i
   return out.array;
 }
 
+py::array py_power_shares(const py::array& x, int threads) {
+  const ConstTiles input = spectrogram("x", x);
+  const NewTiles out(input.shape[0], input.shape[1], input.shape[2] / 2);
+  launch(threads, UNBABBLE_DISPATCH(power_shares), input, out.view);
+  return out.array;
+}
+
 py::array py_apply_masks(const py::array& masks, const py::array& x, Index classes, int threads) {
   const ConstTiles input = spectrogram("x", x);
   const ConstTiles gains = tiles("masks", masks, input.shape[0], input.shape[1]);
@@ -79,6 +86,7 @@ void bind_spatial(py::module_& module) {
   module.def("covariances", &py_covariances);
   module.def("whitening", &py_whitening);
   module.def("transform", &py_transform);
+  module.def("power_shares", &py_power_shares);
   module.def("apply_masks", &py_apply_masks);
 }
 

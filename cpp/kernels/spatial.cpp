@@ -7,33 +7,6 @@ namespace {
 
 constexpr int kSubspaceIterations = 4;
 
-template <class Channels>
-void weighted_sums(Channels m, Lanes lanes, ConstTiles x, ConstTiles weights, Tiles out) {
-  constexpr Index kFrames = kChunk<Channels>;
-  const Index size = padded(m * m);
-  const Index classes = out.shape[1];
-  Buffer sums = zeros(classes * size);
-  Buffer features = zeros(kFrames * size);
-  std::array<Vec, kFrames * kMaxClasses> chunk;
-  chunk.fill(1.F);
-  for (Index first = 0; first < x.shape[1]; first += kFrames) {
-    chunk_features(m, lanes, x, first, features.data());
-    for (Index c = 0; weights && c < std::min(kFrames, x.shape[1] - first); ++c) {
-      lanes.load_row(weights, first + c, &chunk[c * classes]);
-    }
-    multiply<true>({chunk.data(), 1, classes}, {features.data(), size, 1}, classes, kFrames, size,
-                   sums.data());
-  }
-  for (Index k = 0; k < classes; ++k) lanes.store_row(out, k, &sums[k * size]);
-}
-
-// a^H b
-Complex inner(Index m, const Complex* a, const Complex* b) {
-  Complex sum = complex_zero();
-  for (Index i = 0; i < m; ++i) sum.add_product(a[i].conj(), b[i]);
-  return sum;
-}
-
 // Gram-Schmidt under the inner product a^H C b, by rows. `images` receives C times each row.
 void orthonormalise(Index m, const Vec* covariance, Index rows, Complex* basis, Complex* images) {
   for (Index d = 0; d < rows; ++d) {
@@ -57,7 +30,17 @@ void orthonormalise(Index m, const Vec* covariance, Index rows, Complex* basis, 
 template <>
 void covariances<kIsa>(ConstTiles x, ConstTiles weights, Tiles out, Team& team) {
   with_channels(x.shape[2] / 2, [&](auto m) {
-    for_lanes(team, x.shape[0], [&](Lanes lanes) { weighted_sums(m, lanes, x, weights, out); });
+    for_lanes(team, x.shape[0], [&](Lanes lanes) {
+      const Index classes = out.shape[1];
+      const Buffer sums = weighted_sums(m, lanes, x, classes, [&](Index t, Vec, Vec* row) {
+        if (weights) {
+          lanes.load_row(weights, t, row);
+        } else {
+          row[0] = 1.F;
+        }
+      });
+      for (Index k = 0; k < classes; ++k) lanes.store_row(out, k, &sums[k * padded(m * m)]);
+    });
   });
 }
 
@@ -109,6 +92,20 @@ void transform<kIsa>(ConstTiles matrix, ConstTiles x, bool unit, Tiles out, Team
         for (Index d = 0; d < 2 * rows; ++d) lanes.store(out, t, d, lanes.load(out, t, d) * factor);
       }
     });
+  });
+}
+
+template <>
+void power_shares<kIsa>(ConstTiles x, Tiles out, Team& team) {
+  const Index channels = out.shape[2];
+  for_lanes(team, x.shape[0], [&](Lanes lanes) {
+    for (Index t = 0; t < x.shape[1]; ++t) {
+      std::array<Vec, kMaxChannels> power;
+      Vec total(kTiny);
+      for (Index i = 0; i < channels; ++i) total += power[i] = lanes.load_complex(x, t, i).norm();
+      total = 1.F / total;
+      for (Index i = 0; i < channels; ++i) lanes.store(out, t, i, power[i] * total);
+    }
   });
 }
 

@@ -20,6 +20,10 @@ void whitening(ConstTiles covariance, float loading, Tiles forward, Tiles backwa
 template <Isa>
 void transform(ConstTiles matrix, ConstTiles x, bool unit, Tiles out, Team& team);
 
+// out[m] = |x[m]|^2 / |x|^2
+template <Isa>
+void power_shares(ConstTiles x, Tiles out, Team& team);
+
 // out[k M + m] = masks[k] x[m], for the first `classes` masks.
 template <Isa>
 void apply_masks(ConstTiles masks, ConstTiles x, Index classes, Tiles out, Team& team);

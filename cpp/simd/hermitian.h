@@ -88,11 +88,38 @@ XSIMD_INLINE void outer(Channels m, const Complex* z, Vec* h) {
 // The features of kChunk frames, padded(M * M) apart.
 template <class Channels>
 void chunk_features(Channels m, Lanes lanes, ConstTiles x, Index first, Vec* features) {
+  UNBABBLE_ROLLED
   for (Index c = 0; c < kChunk<Channels>; ++c) {
     Column<Channels> z;
     load_column(m, lanes, x, first + c, z.data());
     outer(m, z.data(), features + c * padded(m * m));
   }
+}
+
+// The sums over frames of w[k] z z^H, padded(M * M) apart. weigh(frame, |z|^2, w) fills w.
+template <class Channels, class Weigh>
+Buffer weighted_sums(Channels m, Lanes lanes, ConstTiles x, Index classes, const Weigh& weigh) {
+  constexpr Index kFrames = kChunk<Channels>;
+  const Index size = padded(m * m);
+  Buffer sums = zeros(classes * size);
+  Buffer features = zeros(kFrames * size);
+  Buffer weights = zeros(kFrames * classes);
+  for (Index first = 0; first < x.shape[1]; first += kFrames) {
+    chunk_features(m, lanes, x, first, features.data());
+    for (Index c = 0; c < std::min(kFrames, x.shape[1] - first); ++c) {
+      weigh(first + c, trace(m, &features[c * size]), &weights[c * classes]);
+    }
+    multiply<true>({weights.data(), 1, classes}, {features.data(), size, 1}, classes, kFrames, size,
+                   sums.data());
+  }
+  return sums;
+}
+
+// a^H b
+XSIMD_INLINE Complex inner(Index m, const Complex* a, const Complex* b) {
+  Complex sum = complex_zero();
+  for (Index i = 0; i < m; ++i) sum.add_product(a[i].conj(), b[i]);
+  return sum;
 }
 
 // y = H z

@@ -26,11 +26,13 @@ inline constexpr Index kMostRows = kIsa == Isa::avx512 ? 6 : 3;
 
 template <bool Add, Index Rows>
 XSIMD_INLINE void multiply_rows(Strided a, Strided b, Index inner, Index columns, Vec* out) {
+  UNBABBLE_ROLLED
   for (Index first = 0; first < columns; first += kColumns) {
     std::array<std::array<Vec, kColumns>, Rows> sum;
     for (Index i = 0; i < Rows; ++i) {
       for (Index j = 0; j < kColumns; ++j) sum[i][j] = Add ? out[i * columns + first + j] : 0.F;
     }
+    UNBABBLE_ROLLED
     for (Index l = 0; l < inner; ++l) {
       for (Index j = 0; j < kColumns; ++j) {
         const Vec right = b(l, first + j);

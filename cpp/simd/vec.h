@@ -10,6 +10,13 @@
 #include "core/team.h"
 #include "core/view.h"
 
+// Loops over channels unroll completely. This keeps the loop over frames around them from doing so.
+#ifdef __GNUC__
+#define UNBABBLE_ROLLED _Pragma("GCC unroll 1")
+#else
+#define UNBABBLE_ROLLED
+#endif
+
 namespace unbabble {
 inline namespace UNBABBLE_ISA {
 

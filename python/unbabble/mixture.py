@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble import _core
-from unbabble.tiles import Floats, Tiles
+from unbabble.stft import Stft
+from unbabble.tiles import TILE, Floats, Tiles
+
+_BANDS = 11
+_BAND_STEP = 0.22  # the last band starts at 8 kHz
+_FAR_SAY = 0.01
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,21 @@ class Bands:
     @classmethod
     def whole(cls, tiles: int) -> Self:
         return cls(np.zeros(tiles, np.int32), np.ones((1, 1), np.float32))
+
+    @classmethod
+    def spreading(cls, stft: Stft, tiles: int, width: float) -> Self:
+        """The same bands for every transform, evenly spaced in log(1 + f / 1 kHz).
+
+        A band's say in another's weights falls by 1 / e over ``width`` on that scale, and sums to
+        1 over all bins. Bins above the top of speech follow the last band and have no say.
+        """
+        hz = (np.arange(tiles) + 0.5) * TILE * stft.bin_hz
+        of_tile = np.minimum(np.log1p(hz / 1000) // _BAND_STEP, _BANDS - 1).astype(np.int32)
+        bins = TILE * np.bincount(of_tile, minlength=_BANDS)
+        places = np.arange(_BANDS) * _BAND_STEP
+        near = np.exp(-np.abs(places[:, None] - places) / width) + _FAR_SAY
+        near[:, -1] = 0
+        return cls(of_tile, (near / (near @ bins)[:, None]).astype(np.float32))
 
 
 @dataclass
@@ -39,12 +59,15 @@ class Mixture:
     def from_activity(
         cls, kernel: Callable[..., Tiles | None], z: Tiles, activity: Floats, bands: Bands
     ) -> Self:
-        """Classes that start alike in space and differ in when they are active (class, frame)."""
+        """Classes that start alike in space and differ in when they are active.
+
+        ``activity`` is (class, frame), or (band, class, frame).
+        """
         channels = z.shape[2] // 2
-        scatter = _core.empty_tiles(len(z), len(activity), channels**2)
+        scatter = _core.empty_tiles(len(z), activity.shape[-2], channels**2)
         scatter[:] = np.eye(channels).reshape(-1, 1)
-        weights = np.tile(activity.astype(np.float32), (len(bands.share), 1, 1))
-        return cls(kernel, scatter, np.ascontiguousarray(weights), bands)
+        weights = np.broadcast_to(activity, (len(bands.share), *activity.shape[-2:]))
+        return cls(kernel, scatter, weights.astype(np.float32, order="C"), bands)
 
     def fit(self, z: Tiles, iterations: int, threads: int, **options: object) -> None:
         """Run EM on unit vectors ``z``. See ``_core.fit_angular_gaussian`` for the options."""

@@ -55,3 +55,11 @@ class Summary:
     @property
     def n_sources(self) -> int:
         return len(self.order)
+
+    @property
+    def speaking_time(self) -> tuple[float, ...]:
+        """Seconds of speech of each source."""
+        seconds = [0.0] * self.n_sources
+        for source, start, end in self.segments:
+            seconds[source] += end - start
+        return tuple(seconds)

@@ -1,6 +1,7 @@
 """The separation methods: their names, and the options that each name stands for."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from unbabble.errors import InputError
 from unbabble.methods.paper_options import PAPER_METHODS, Hermitian, Watson
@@ -10,10 +11,16 @@ from unbabble.methods.paper_options import PAPER_METHODS, Hermitian, Watson
 class FullRank:
     """The default: an angular Gaussian mixture refined by a full-rank spatial model."""
 
+    default_filter: ClassVar[str] = "wiener"
+
 
 @dataclass(frozen=True)
 class Cacgmm:
     """The quick choice: a complex angular central Gaussian mixture with a noise class."""
+
+    frame_seconds: float = 0.128
+    iterations: int = 10
+    default_filter: ClassVar[str] = "mask"
 
 
 Options = FullRank | Cacgmm | Watson | Hermitian

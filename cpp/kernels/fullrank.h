@@ -1,0 +1,40 @@
+// The full-rank spatial model of whitened audio: x[f, t] ~ N(0, S), S = sum of v[k, f, t] R[k, f].
+// The sources come first. The last class is noise, whose v is the same in every frame.
+#pragma once
+
+#include "core/isa.h"
+#include "core/team.h"
+#include "core/view.h"
+
+namespace unbabble {
+
+// The number of spectral patterns in each source's power model.
+inline constexpr Index kPatterns = 16;
+
+// A first v and R from masks (tile, frame, class).
+template <Isa>
+void start_fullrank(ConstTiles x, ConstTiles masks, float noise_level, Tiles power,
+                    Tiles covariance, Team& team);
+
+struct FullRankProblem {
+  ConstTiles observations;         // (tile, frame, 2 M)
+  Tiles power;                     // (tile, frame, class) v, in and out
+  Tiles covariance;                // (tile, class, M * M) R with trace M, in and out
+  View<float, 3> activations;      // (source, frame, kPatterns) H, positive; in and out
+  View<const float, 1> emphasis;   // (tile) its say in H
+  View<const float, 2> allowed;    // (source, frame) factor on v; optional
+  int iterations = 0;
+  bool learn_covariance = true;
+  std::array<float, 8> tune{};
+};
+
+template <Isa>
+void fit_fullrank(const FullRankProblem& problem, Team& team);
+
+// The multichannel Wiener filter: out[k I + i] = v[k] (mixing R[k] S^-1 x)[i], for the first
+// classes that `out` has room for. mixing is (tile, I, 2 M).
+template <Isa>
+void wiener(ConstTiles x, ConstTiles power, ConstTiles covariance, ConstTiles mixing, Tiles out,
+            Team& team);
+
+}  // namespace unbabble

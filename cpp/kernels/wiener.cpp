@@ -1,0 +1,50 @@
+#include "kernels/fullrank.h"
+#include "simd/gaussians.h"
+
+namespace unbabble {
+namespace {
+
+template <class Channels>
+void filter_lanes(Channels m, Lanes lanes, ConstTiles x, ConstTiles power, ConstTiles covariance,
+                  ConstTiles mixing, Tiles out) {
+  constexpr Index kFrames = kChunk<Channels>;
+  const Index images = mixing.shape[1];
+  const Index outputs = out.shape[2] / 2;
+  Gaussians<Channels> model(m, lanes, covariance);
+  std::vector<Complex> rows(outputs * m);  // conjugates of the rows of mixing R[k]
+  for (Index o = 0; o < outputs; ++o) {
+    Column<Channels> row;
+    for (Index i = 0; i < m; ++i) row[i] = lanes.load_complex(mixing, o % images, i).conj();
+    apply(m, model.shape(o / images), row.data(), &rows[o * m]);
+  }
+  Buffer factors = zeros(kFrames * model.size());
+  for (Index first = 0; first < x.shape[1]; first += kFrames) {
+    model.factorise_chunk(power, first, factors.data());
+    const Index count = std::min(kFrames, x.shape[1] - first);
+    UNBABBLE_ROLLED
+    for (Index c = 0; c < count; ++c) {
+      Column<Channels> y;
+      load_column(m, lanes, x, first + c, y.data());
+      solve(m, &factors[c * model.size()], y.data());
+      for (Index k = 0, o = 0; o < outputs; ++k) {
+        for (Index image = 0; image < images; ++image, ++o) {
+          lanes.store_complex(out, first + c, o,
+                              inner(m, &rows[o * m], y.data()) * model.power(c, k));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+void wiener<kIsa>(ConstTiles x, ConstTiles power, ConstTiles covariance, ConstTiles mixing,
+                  Tiles out, Team& team) {
+  with_channels(x.shape[2] / 2, [&](auto m) {
+    for_lanes(team, x.shape[0],
+              [&](Lanes lanes) { filter_lanes(m, lanes, x, power, covariance, mixing, out); });
+  });
+}
+
+}  // namespace unbabble

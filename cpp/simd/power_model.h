@@ -1,0 +1,210 @@
+// What keeps the full-rank model from fitting every point on its own.
+//
+// Each source's amplitude, the root of its power v, is smoothed over neighbouring points to give
+// a. A low-rank model W H of a follows harmonics and whole sounds, and is updated by one
+// multiplicative step under the Kullback-Leibler divergence. Then v = a (W H).
+#pragma once
+
+#include "kernels/fullrank.h"
+#include "simd/vec.h"
+
+namespace unbabble {
+inline namespace UNBABBLE_ISA {
+
+class PowerModel {
+ public:
+  // Tiles are taken in groups, each of which sums its own part of the update of H.
+  static constexpr Index kMostGroups = 32;
+
+  explicit PowerModel(const FullRankProblem& problem)
+      : problem_(problem),
+        power_(problem.power),
+        tiles_(power_.shape[0]),
+        frames_(power_.shape[1]),
+        sources_(power_.shape[2] - 1),
+        groups_(std::min(tiles_, kMostGroups)),
+        edges_(tiles_ * 2 * frames_ * sources_),
+        next_edges_(edges_.size()),
+        patterns_(tiles_ * sources_ * kPatterns * kTile, 1.F),
+        usage_(sources_ * kPatterns),
+        parts_(groups_ * sources_ * (frames_ + 1) * kPatterns) {
+    for (Index k = 0; k < sources_; ++k) sum_activations(k);
+  }
+
+  // Tiles read each other's outermost bins from a copy, so their order does not matter.
+  void publish(Index tile) {
+    float* lowest = &next_edges_[2 * tile * frames_ * sources_];
+    float* highest = lowest + frames_ * sources_;
+    for (Index t = 0; t < frames_; ++t) {
+      for (Index k = 0; k < sources_; ++k) {
+        lowest[t * sources_ + k] = *power_.at(tile, t, k, 0);
+        highest[t * sources_ + k] = *power_.at(tile, t, k, kTile - 1);
+      }
+    }
+  }
+
+  // One round over all tiles, which hold published amplitudes. With `smooth` they are smoothed;
+  // with `to_power` they then become powers. `then(tile)` runs while the tile is in the cache.
+  template <class Then>
+  void step(Team& team, bool smooth, bool to_power, const Then& then) {
+    edges_.swap(next_edges_);
+    team.run(groups_, [&](Index group) {
+      std::fill_n(part(group, 0), sources_ * (frames_ + 1) * kPatterns, 0.F);
+      for (Index tile = group * tiles_ / groups_; tile < (group + 1) * tiles_ / groups_; ++tile) {
+        for (Index k = 0; k < sources_; ++k) {
+          if (smooth) smooth_amplitude(tile, k);
+          for (Index first = 0; first < kTile; first += kWidth) {
+            fit_patterns({tile, first}, k, part(group, k), to_power);
+          }
+        }
+        then(tile);
+      }
+    });
+    team.run(sources_, [&](Index k) { update_activations(k); });
+  }
+
+ private:
+  using Patterns = std::array<Vec, kPatterns>;
+
+  // (frame, pattern) numerators of the update of H, and then a row of denominators.
+  float* part(Index group, Index k) {
+    return &parts_[(group * sources_ + k) * (frames_ + 1) * kPatterns];
+  }
+
+  void smooth_amplitude(Index tile, Index k) {
+    const float across_bins = problem_.tune[0];
+    const float from_earlier = problem_.tune[1];
+    const float from_later = problem_.tune[2];
+    const Index count = frames_ * sources_;
+    const float* lower = &edges_[(tile > 0 ? 2 * tile - 1 : 0) * count + k];
+    const float* upper = &edges_[std::min(2 * tile + 2, 2 * tiles_ - 1) * count + k];
+    const auto lowest = Vec::batch_bool_type::from_mask(1);
+    const auto highest = Vec::batch_bool_type::from_mask(std::uint64_t{1} << (kWidth - 1));
+
+    using Row = std::array<Vec, kTile / kWidth>;
+    const auto over_bins = [&](Index t) {
+      const float* row = power_.at(tile, t, k);
+      Row out;
+      for (Index first = 0; first < kTile; first += kWidth) {
+        const Vec here = Vec::load_unaligned(row + first);
+        const Vec under(first > 0 ? row[first - 1] : lower[t * sources_]);
+        const Vec over(first + kWidth < kTile ? row[first + kWidth] : upper[t * sources_]);
+        const Vec sides = xsimd::select(lowest, under, xsimd::rotate_right<1>(here)) +
+                          xsimd::select(highest, over, xsimd::rotate_left<1>(here));
+        out[first / kWidth] = sides * across_bins + here * (1 - 2 * across_bins);
+      }
+      return out;
+    };
+    Row earlier = over_bins(0);
+    Row now = earlier;
+    for (Index t = 0; t < frames_; ++t) {
+      const Row later = t + 1 < frames_ ? over_bins(t + 1) : now;
+      for (Index i = 0; i < kTile / kWidth; ++i) {
+        const Vec blend = earlier[i] * from_earlier + later[i] * from_later +
+                          now[i] * (1 - from_earlier - from_later);
+        blend.store_unaligned(power_.at(tile, t, k, i * kWidth));
+      }
+      earlier = now;
+      now = later;
+    }
+  }
+
+  static XSIMD_INLINE Vec low_rank(const Patterns& w, const float* h) {
+    std::array<Vec, 2> sums{Vec(1e-12F), Vec(0.F)};
+    for (Index r = 0; r < kPatterns; ++r) sums[r % 2] = xsimd::fma(w[r], Vec(h[r]), sums[r % 2]);
+    return sums[0] + sums[1];
+  }
+
+  // W <- W ((a / W H) H^T) / (1 H^T), and this tile's part of the like update of H.
+  void fit_patterns(Lanes lanes, Index k, float* part, bool to_power) {
+    const Tiles patterns{patterns_.data(), {tiles_, sources_, kPatterns, kTile}};
+    const float* h = problem_.activations.at(k);
+    float* amplitude = power_.at(lanes.tile, 0, k, lanes.first);
+    const Index step = (sources_ + 1) * kTile;
+    Patterns w;
+    Patterns gain;
+    for (Index r = 0; r < kPatterns; ++r) w[r] = lanes.load(patterns, k, r);
+    gain.fill(0.F);
+    for (Index t = 0; t < frames_; ++t) {
+      const Vec ratio = Vec::load_unaligned(amplitude + t * step) / low_rank(w, h + t * kPatterns);
+      for (Index r = 0; r < kPatterns; ++r) {
+        gain[r] = xsimd::fma(ratio, Vec(h[t * kPatterns + r]), gain[r]);
+      }
+    }
+    std::array<float, kWidth * kPatterns> by_bin;  // W times the emphasis, patterns in the lanes
+    for (Index r = 0; r < kPatterns; ++r) {
+      w[r] = xsimd::max(w[r] * gain[r] / usage_[k * kPatterns + r], Vec(1e-8F));
+      lanes.store(patterns, k, r, w[r]);
+    }
+    for (Index r = 0; r < kPatterns; ++r) {
+      for (Index lane = 0; lane < kWidth; ++lane) {
+        const float weight =
+            *patterns.at(lanes.tile, k, r, lanes.first + lane) * *problem_.emphasis.at(lanes.tile);
+        by_bin[lane * kPatterns + r] = weight;
+        part[frames_ * kPatterns + r] += weight;
+      }
+    }
+
+    std::vector<float> ratios(frames_ * kWidth);
+    const float* allowed = problem_.allowed ? problem_.allowed.at(k) : nullptr;
+    for (Index t = 0; t < frames_; ++t) {
+      const Vec a = Vec::load_unaligned(amplitude + t * step);
+      const Vec model = low_rank(w, h + t * kPatterns);
+      (a / model).store_unaligned(&ratios[t * kWidth]);
+      const Vec power = xsimd::fma(a, model, Vec(1e-12F)) * (allowed ? allowed[t] : 1.F);
+      if (to_power) power.store_unaligned(amplitude + t * step);
+    }
+    for (Index i = 0; i < kPatterns; i += kWidth) {
+      std::array<Vec, kWidth> columns;
+      for (Index lane = 0; lane < kWidth; ++lane) {
+        columns[lane] = Vec::load_unaligned(&by_bin[lane * kPatterns + i]);
+      }
+      for (Index t = 0; t < frames_; ++t) {
+        Vec sum = Vec::load_unaligned(part + t * kPatterns + i);
+        for (Index lane = 0; lane < kWidth; ++lane) {
+          sum = xsimd::fma(columns[lane], Vec(ratios[t * kWidth + lane]), sum);
+        }
+        sum.store_unaligned(part + t * kPatterns + i);
+      }
+    }
+  }
+
+  void update_activations(Index k) {
+    float* total = part(0, k);
+    for (Index group = 1; group < groups_; ++group) {
+      const float* other = part(group, k);
+      for (Index i = 0; i < (frames_ + 1) * kPatterns; ++i) total[i] += other[i];
+    }
+    const float* weights = total + frames_ * kPatterns;
+    float* h = problem_.activations.at(k);
+    for (Index i = 0; i < frames_ * kPatterns; i += kWidth) {
+      const Vec factor =
+          Vec::load_unaligned(total + i) / (Vec::load_unaligned(weights + i % kPatterns) + kTiny);
+      xsimd::max(Vec::load_unaligned(h + i) * factor, Vec(1e-6F)).store_unaligned(h + i);
+    }
+    sum_activations(k);
+  }
+
+  void sum_activations(Index k) {
+    float* usage = &usage_[k * kPatterns];
+    std::fill_n(usage, kPatterns, kTiny);
+    for (Index t = 0; t < frames_; ++t) {
+      for (Index r = 0; r < kPatterns; ++r) usage[r] += *problem_.activations.at(k, t, r);
+    }
+  }
+
+  const FullRankProblem& problem_;
+  Tiles power_;
+  Index tiles_;
+  Index frames_;
+  Index sources_;
+  Index groups_;
+  std::vector<float> edges_;  // (tile, lowest or highest bin, frame, source)
+  std::vector<float> next_edges_;
+  std::vector<float> patterns_;  // W as tiles, (tile, source, pattern)
+  std::vector<float> usage_;     // (source, pattern) H summed over frames
+  std::vector<float> parts_;
+};
+
+}  // namespace UNBABBLE_ISA
+}  // namespace unbabble

@@ -1,0 +1,92 @@
+"""Finding the talkers: start with too many classes, and remove the spare ones in turn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbabble.counting.candidates import Candidates
+from unbabble.counting.features import describe
+from unbabble.counting.rule import Rule
+from unbabble.mixture import Bands, Mixture
+from unbabble.model import Task
+from unbabble.stft import Stft
+from unbabble.tiles import Floats, Tiles
+
+_FIRST_CLASSES = 10
+_SURE = 0.97  # classes that are spare with this probability may go together
+
+Judge = Callable[[Floats, Tiles], Floats]
+"""From features and posteriors to the probability that each class is spare."""
+
+
+@dataclass(frozen=True)
+class Talkers:
+    count: int
+    confidence: float
+    stft: Stft
+    weights: Floats
+    """(band, talker, frame): each talker's share of the bands of `Bands.spreading`."""
+
+    @property
+    def activity(self) -> Floats:
+        """(talker, frame)"""
+        return np.asarray(self.weights[:8].mean(0))
+
+    def weights_at(self, stft: Stft, frames: int) -> Floats:
+        """`weights` in the frames of a transform with longer ones."""
+        centres = np.arange(frames) * stft.hop / self.stft.hop
+        near = np.rint(centres + np.arange(-1, 2)[:, None]).astype(np.intp)
+        return np.asarray(np.take(self.weights, near, axis=2, mode="clip").mean(2))
+
+
+def find_talkers(audio: Floats, task: Task) -> Talkers:
+    """Count the talkers, unless the task says how many there are, and find when each is heard."""
+    wanted, rule = task.n_sources, Rule.shipped()
+    classes = max(_FIRST_CLASSES, task.max_sources + 2) if wanted is None else wanted + 5
+    candidates = Candidates.propose(audio, task.sample_rate, classes, task.threads)
+    limits = (0, task.max_sources) if wanted is None else (wanted, wanted)
+    confidence = prune(candidates, lambda features, _: rule.spare(features), *limits)
+    weights = _shares_of_all_points(candidates) if len(candidates) else candidates.mixture.weights
+    return Talkers(len(candidates), confidence if wanted is None else 1.0, candidates.stft, weights)
+
+
+def prune(candidates: Candidates, judge: Judge, least: int, most: int) -> float:
+    """Remove spare classes, leaving ``least`` to ``most``.
+
+    Returns the probability that the last removal and the decision to stop were both right.
+    """
+    confidence, iterations = 1.0, 3
+    while len(candidates) > least:
+        posteriors = candidates.refit(iterations)
+        features, nearest = describe(candidates, candidates.evidence(posteriors))
+        spare = judge(features, posteriors)
+        likeliest = float(spare.max())
+        if likeliest < 0.5 and len(candidates) <= most:
+            return confidence * (1 - likeliest)
+        confidence, iterations = likeliest, 2
+        going = _removable(spare, nearest)[: len(candidates) - least]
+        candidates.keep(np.delete(np.arange(len(candidates)), going))
+    if least:
+        candidates.refit(iterations)
+    return confidence
+
+
+def _removable(spare: Floats, nearest: NDArray[np.intp]) -> list[int]:
+    """The likeliest spare class, and up to a third of all if they are not each other's stand-ins."""
+    first, *others = np.argsort(-spare, kind="stable")[: max(len(spare) // 3, 1)].tolist()
+    going = [first]
+    for k in others:
+        if spare[k] > _SURE and nearest[k] not in going and k not in nearest[going]:
+            going.append(k)
+    return going
+
+
+def _shares_of_all_points(candidates: Candidates) -> Floats:
+    threads, old = candidates.threads, candidates.mixture
+    z = candidates.space.apply(candidates.x, threads, unit=True)
+    bands = Bands.spreading(candidates.stft, len(z), 0.2)
+    mixture = Mixture(old.kernel, old.scatter, old.weights + np.float32(0.1), bands)
+    mixture.fit(z, 4, threads, pseudo_count=0.01, learn_shapes=False)
+    return mixture.weights
