@@ -1,11 +1,9 @@
 """Options of the two published methods. The defaults work well; the presets are the papers."""
 
-import numbers
-import reprlib
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from unbabble.errors import InputError
+from unbabble.methods.checks import band, choice, number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,16 +62,16 @@ class Watson:
 
     def __post_init__(self) -> None:
         _check_shared(self)
-        _choice(self, "start", "angles", "random")
-        _number(self, "iterations", int, 1, 10_000)
-        _number(self, "prior", float, 1, 1e9)
-        _choice(self, "realign", True, False)
+        choice(self, "start", "angles", "random")
+        number(self, "iterations", int, 1, 10_000)
+        number(self, "prior", float, 1, 1e9)
+        choice(self, "realign", True, False)
         if self.local_hz is not None:
-            _number(self, "local_hz", float, 10, 10_000)
-        _choice(self, "clustering", "joint", "per-bin")
-        _choice(self, "masks", "soft", "binary")
-        _choice(self, "counting", "merged", "activity")
-        _number(self, "surplus_classes", int, 2, 17)
+            number(self, "local_hz", float, 10, 10_000)
+        choice(self, "clustering", "joint", "per-bin")
+        choice(self, "masks", "soft", "binary")
+        choice(self, "counting", "merged", "activity")
+        number(self, "surplus_classes", int, 2, 17)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,58 +131,23 @@ class Hermitian:
 
     def __post_init__(self) -> None:
         _check_shared(self)
-        _choice(self, "clustering", "kmeans", "fcm")
-        _number(self, "fuzziness", float, 1.05, 10)
-        _number(self, "references", int, 1, 1000)
-        _choice(self, "own_references", True, False)
-        _band(self, "start_hz")
-        _number(self, "group_bins", int, 2, 4096)
-        _number(self, "group_overlap", float, 0, 0.99)
-        _choice(self, "realign", True, False)
-        _choice(self, "counting", "merged", "validity")
-        _number(self, "most_clusters", int, 2, 16)
-        _number(self, "vote_hz", float, 50, 96_000)
+        choice(self, "clustering", "kmeans", "fcm")
+        number(self, "fuzziness", float, 1.05, 10)
+        number(self, "references", int, 1, 1000)
+        choice(self, "own_references", True, False)
+        band(self, "start_hz")
+        number(self, "group_bins", int, 2, 4096)
+        number(self, "group_overlap", float, 0, 0.99)
+        choice(self, "realign", True, False)
+        choice(self, "counting", "merged", "validity")
+        number(self, "most_clusters", int, 2, 16)
+        number(self, "vote_hz", float, 50, 96_000)
 
 
 def _check_shared(options: Watson | Hermitian) -> None:
-    _number(options, "frame_seconds", float, 0.008, 1)
-    _choice(options, "whiten", True, False)
-    _choice(options, "default_filter", "wiener", "mask", "mvdr")
-
-
-def _refusal(options: object, name: str, wanted: str) -> InputError:
-    given = " ".join(reprlib.repr(getattr(options, name)).split())
-    return InputError(f"{type(options).__name__}'s {name} must be {wanted}, not {given}")
-
-
-def _is_number(value: object, kind: type, low: float, high: float) -> bool:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        return False
-    return low <= float(value) <= high and (kind is float or isinstance(value, numbers.Integral))
-
-
-def _number(options: object, name: str, kind: type, low: float, high: float) -> None:
-    """Check a number and store it as a plain one, which JSON can hold."""
-    value = getattr(options, name)
-    if not _is_number(value, kind, low, high):
-        noun = "a whole number" if kind is int else "a number"
-        raise _refusal(options, name, f"{noun} from {low:g} to {high:g}")
-    object.__setattr__(options, name, kind(value))
-
-
-def _band(options: object, name: str) -> None:
-    band = getattr(options, name)
-    pair = isinstance(band, tuple | list) and len(band) == 2
-    if not (pair and all(_is_number(hz, float, 0, 96_000) for hz in band) and band[0] < band[1]):
-        raise _refusal(options, name, "a lower and a higher frequency, such as (500, 1000)")
-    object.__setattr__(options, name, (float(band[0]), float(band[1])))
-
-
-def _choice(options: object, name: str, *choices: object) -> None:
-    value = getattr(options, name)
-    if getattr(value, "ndim", 0) != 0 or value not in choices:
-        raise _refusal(options, name, "one of " + ", ".join(map(repr, choices)))
-    object.__setattr__(options, name, choices[choices.index(value)])
+    number(options, "frame_seconds", float, 0.008, 1)
+    choice(options, "whiten", True, False)
+    choice(options, "default_filter", "wiener", "mask", "mvdr")
 
 
 _REJU = Hermitian(
