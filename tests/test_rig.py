@@ -153,12 +153,22 @@ def test_channels_are_chosen_by_the_recordings_own_numbers():
     assert error_db(seen(rig), line(3)[:, [2, 0]]) < -40
 
 
-@pytest.mark.parametrize(("hertz", "harmonics"), [(50.04, 1), (49.8, 8), (60.1, 20)])
+@pytest.mark.parametrize(("hertz", "harmonics"), [(50.04, 1), (49.8, 8), (60.04, 1), (60.1, 20)])
 @pytest.mark.parametrize("level", [0.05, 0.3])
 def test_hum_is_subtracted(hertz, harmonics, level):
     rig = rig_of(line(2) + np.outer(hum(96000, hertz, harmonics), [level, -level / 2]))
     assert rig.warnings == (f"{round(hertz)} Hz mains hum was moved to the residual",)
-    assert error_db(seen(rig), line(2)) < -19
+    assert error_db(seen(rig), line(2)) < -28
+
+
+@pytest.mark.parametrize("low", [-1, -0.15])
+def test_clipped_peaks_are_rebuilt_and_nothing_else_changes(low):
+    audio = np.column_stack([np.clip(line(2)[:, 0], low, 0.15), line(2)[:, 1]])
+    rig, intact = rig_of(audio), audio == line(2)
+    assert rig.warnings == ("channel 0 clipped: the peaks were rebuilt",)
+    heard = seen(rig) + audio.mean(axis=0)
+    assert error_db(heard, line(2)) < error_db(audio, line(2)) - 6
+    np.testing.assert_allclose(heard[intact], audio[intact], atol=1e-6)
 
 
 @pytest.mark.parametrize("rest", [0, 0.25])
@@ -217,7 +227,7 @@ def test_a_wandering_clock_is_followed(tmp_path):
 
 
 def test_blocks_agree_wherever_they_are_cut(tmp_path):
-    mixture = line(2) + 0.05 * hum(96000)[:, None]
+    mixture = np.clip(line(2) + 0.05 * hum(96000)[:, None], -0.2, 0.2)
     rig = rig_of(save(tmp_path, mixture[:, 0], recorder(mixture[:, 1], 0.5, 300)))
     cuts = [-700, -1, 0, 0, 8001, 31999, 32000, 70003, 95990, 96500, 99000]
     blocks = [rig.read(start, stop) for start, stop in pairwise(cuts)]

@@ -1,7 +1,7 @@
 """Find mains hum, and model it as steady harmonics so that it can be subtracted.
 
-A fit over a few seconds takes a quarter of a hertz from the speech at each harmonic. A notch
-filter wide enough for the mains' wander would take ten times as much, and ring at the ends.
+A fit over a few seconds takes almost nothing from the speech. Notch filters wide enough for the
+mains' wander would take much more, and ring at the ends.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,8 @@ _TOLERANCE = 0.6  # Hz by which the mains may be off.
 _HARMONICS = 40
 _SEGMENT_SECONDS = 4
 _PROMINENCE = 6  # A harmonic's power over its surroundings'.
-_FAINTEST = 0.01  # The share of a channel's power below which hum is just noise.
+_FAINTEST = 0.006  # The share of a channel's power below which hum is just noise.
+_LEAKAGE = 1e-5  # From the loudest harmonic into the rest, as a period is not whole samples.
 _ZOOM = 1024  # Points on the spectrum around each harmonic.
 
 _Orders = NDArray[np.int64]
@@ -82,35 +83,44 @@ class Hum:
         """The harmonics that stand out, the mains' phase over time, and their amplitudes."""
         n_periods = self._size // self._period
         samples = self._source(origin, origin + n_periods * self._period).reshape(n_periods, -1)
-        weights = np.hanning(n_periods + 2)[1:-1] * samples.any(axis=1)
-        weights /= weights.sum() or 1
-        weighted = samples * (2 * weights / self._period).astype(np.float32)[:, None]
+        taper = (np.hanning(n_periods + 2)[1:-1] ** 0.5 * samples.any(axis=1))[:, None]
 
         def demodulated(orders: _Orders, phase: _Real) -> _Complex:
-            """(periods, orders), whose sum over the periods is the amplitudes."""
+            """(periods, orders): the amplitudes that each period alone suggests."""
             slow, fast = self._phasors(orders, phase, 0, samples.size)
-            within = _product(weighted, fast.view(np.float32)).view(np.complex64)
-            return (slow * within).conj()
+            within = _product(samples, fast.view(np.float32)).view(np.complex64)
+            return (slow * within).conj() * np.float32(2 / self._period)
 
         orders, phase = np.arange(1, _HARMONICS + 1), np.array([0, 2 * np.pi * self._mains, 0])
-        power = np.abs(np.fft.fft(demodulated(orders, phase).T, _ZOOM)) ** 2
-        noise = np.median(power[:, np.arange(-_ZOOM // 8, _ZOOM // 8, 2)], axis=1) + 1e-20
+        parts = demodulated(orders, phase)
+        weights = taper * _precision(parts)
+        weighted = (parts * weights / (weights.sum(axis=0) + 1e-20)).astype(np.complex64)
+        power = np.abs(np.fft.fft(weighted.T, _ZOOM)) ** 2
+        noise = np.median(power[:, np.arange(-_ZOOM // 8, _ZOOM // 8, 2)], axis=1)
+        noise += _LEAKAGE * power.max() + 1e-20
         errors = np.arange(-_TOLERANCE, _TOLERANCE, 0.004)
         bins = np.rint(np.outer(orders, errors) * _ZOOM * self._period / self._rate).astype(int)
         prominence = power[orders[:, None] - 1, bins] / noise[:, None]
         best = np.sqrt(np.maximum(prominence, _PROMINENCE)).sum(axis=0).argmax()
-        present = prominence[:, best] > _PROMINENCE
-        orders, noise = orders[present], noise[present]
+        orders = orders[prominence[:, best] > _PROMINENCE]
         phase[1] += 2 * np.pi * errors[best]
+        if not len(orders):
+            return orders, phase, np.zeros(0, np.complex64)
 
         # Gauss-Newton steps on the frequency and its slope, which all the harmonics share.
         powers = np.vander((np.arange(n_periods) + 0.5) * self._period / self._rate, 3, True)
-        for _ in range(2 if present.any() else 0):
-            parts = demodulated(orders, phase)
-            pull = parts.sum(axis=0).conj() * orders / noise
-            turned = (parts * pull).imag.sum(axis=1) / np.sum(np.abs(pull) ** 2 * noise)
-            phase += np.linalg.lstsq(powers.T * weights @ powers, turned @ powers)[0]
-        return orders, phase, demodulated(orders, phase).sum(axis=0)
+        parts = demodulated(orders, phase)
+        amplitudes = np.sum(parts * taper, axis=0) / taper.sum()
+        for _ in range(3):
+            weights = taper * _precision(parts - amplitudes)
+            pull = amplitudes.conj() * orders
+            slope, curvature = (parts * pull).imag * weights, np.abs(pull) ** 2 * weights
+            normal = powers.T * curvature.sum(axis=1) @ powers
+            step = np.linalg.lstsq(normal, slope.sum(axis=1) @ powers)[0]
+            phase += step
+            parts *= phasors(np.outer(-powers @ step, orders))
+            amplitudes = np.sum(parts * weights, axis=0) / weights.sum(axis=0)
+        return orders, phase, amplitudes.astype(np.complex64)
 
     def _phasors(
         self, orders: _Orders, phase: _Real, start: int, count: int
@@ -121,6 +131,13 @@ class Hum:
         speed = phase[1] + phase[2] * self._size / self._rate
         slow = phasors(np.outer(phase[0] + (phase[1] + phase[2] * centres) * centres, orders))
         return slow, phasors(np.outer(speed * within, orders))
+
+
+def _precision(parts: NDArray[np.complexfloating]) -> _Real:
+    """One over the local power along axis 0, so that a fit relies on the pauses in the speech."""
+    power = np.pad(np.abs(parts).astype(float) ** 2, ((2, 2), (0, 0)), "edge")
+    local = sum(power[shift : shift + len(parts)] for shift in range(5)) / 5
+    return np.asarray(1 / (local + 0.01 * power.mean(axis=0) + 1e-12))
 
 
 def _product(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -104,6 +104,8 @@ class _Inspection:
         if any(clock != Clock() for clock in self._clocks.values()):
             self._leave_out_derived()
         self._leave_out_absent()
+        if clipped := self.signals.remove_clipping(self._clocks):
+            self._warnings.append(f"{self._name(*clipped)} clipped: the peaks were rebuilt")
 
     def rig(self) -> Rig:
         reference = next(iter(self._clocks))

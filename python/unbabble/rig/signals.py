@@ -1,12 +1,13 @@
-"""The chosen channels without DC or hum, at one level, on any clock."""
+"""The chosen channels without DC, hum or clipping, at one level, on any clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.recording import Recording
+from unbabble.rig import clipping
 from unbabble.rig.clock import Clock
 from unbabble.rig.hum import Hum
 from unbabble.rig.survey import survey
@@ -24,6 +25,7 @@ class Signals:
         self.rate = recording.sample_rate
         self.survey = survey(recording, channels)
         self._hum: dict[int, Hum] = {}
+        self._declipped: list[int] = []
 
     def length(self, row: int) -> int:
         return self.recording.length(self.channels[row])
@@ -55,6 +57,11 @@ class Signals:
         """Subtract it from now on."""
         self._hum = {row: self.hum(row, mains) for row in range(len(self.channels))}
 
+    def remove_clipping(self, rows: Iterable[int]) -> list[int]:
+        """Repair from now on those of the rows that clip, and return them."""
+        self._declipped = [row for row in rows if not np.isnan(self.survey.limits[row]).all()]
+        return self._declipped
+
     def read(self, clocks: Clocks, start: int, stop: int) -> NDArray[np.float32]:
         """(len(clocks), stop - start), at about unit rms. Digital silence is exactly zero."""
         rows = list(clocks)
@@ -84,13 +91,17 @@ class Signals:
         """The rows without DC and scaled, and where each is digitally silent, if it ever is."""
         channels = [self.channels[row] for row in rows]
         margin = int(not np.isnan(self.survey.rest[rows]).all())
+        if self._declipped:
+            margin = clipping.frame_length(self.rate)
         padded = self.recording.read(start - margin, stop + margin, channels)
         block = padded[:, margin : margin + stop - start]
         silences = {}
         for row, samples, wide in zip(rows, block, padded, strict=True):
             if not np.isnan(rest := self.survey.rest[row]):
-                resting = wide == rest
+                resting = wide[margin - 1 : len(wide) - margin + 1] == rest
                 silences[row] = resting[1:-1] & (resting[:-2] | resting[2:])
+            if row in self._declipped:
+                clipping.declip(wide, start - margin, self.survey.limits[row], self.rate)
             inside = samples[max(-start, 0) : max(self.length(row) - start, 0)]
             inside -= self.survey.mean[row]
             inside *= 1 / (self.survey.level[row] or np.float32(1))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unbabble.errors import InputError
 from unbabble.recording import Recording
+from unbabble.rig.clipping import has_flat_top
 
 _CELL_SECONDS = 0.05  # The power of 50 and 60 Hz hum is the same in every such cell.
 _MAX_CELLS = 1 << 17
@@ -29,6 +30,8 @@ class Survey:
     """(rows,) rms about the mean, outside digital silence; 0 for a dead channel."""
     rest: NDArray[np.float32]
     """(rows,) the value held during digital silence; NaN where there is none."""
+    limits: NDArray[np.float32]
+    """(rows, 2) the low and high values at which the channel clips; NaN where it does not."""
 
 
 def survey(recording: Recording, channels: Sequence[int]) -> Survey:
@@ -37,6 +40,7 @@ def survey(recording: Recording, channels: Sequence[int]) -> Survey:
     cell = max(round(_CELL_SECONDS * recording.sample_rate), -(-n_samples // _MAX_CELLS))
     n_cells = -(-n_samples // cell)
     means, deviations = np.zeros((2, len(channels), n_cells), np.float32)
+    extremes = np.zeros((len(channels), 2, n_cells), np.float32)
     step = max(_BLOCK // (cell * len(channels)), 1)
     for first in range(0, n_cells, step):
         last = min(first + step, n_cells)
@@ -49,6 +53,7 @@ def survey(recording: Recording, channels: Sequence[int]) -> Survey:
         low, high = cells.min(-1), cells.max(-1)
         if not (low.min() > -_LARGEST and high.max() < _LARGEST):
             raise _not_finite(recording, channels, block, first * cell)
+        extremes[:, 0, first:last], extremes[:, 1, first:last] = low, high
         span = high - low
         live = span > _SMALLEST
         mean = np.where(live, np.einsum("rct->rc", cells) / cell, low)
@@ -70,7 +75,17 @@ def survey(recording: Recording, channels: Sequence[int]) -> Survey:
             power = np.square(deviations[row, live], dtype=np.float64).mean()
             level[row] = np.sqrt(power + centres.var())
             deviations[row] /= level[row]
-    return Survey(cell, deviations, dc, level, rest)
+    limits = np.full((len(channels), 2), np.nan, np.float32)
+    peaks = np.stack([extremes[:, 0].min(-1), extremes[:, 1].max(-1)], axis=1)
+    reached = (extremes == peaks[..., None]) & (deviations[:, None] > 0)
+    for row, side in np.argwhere(reached.sum(-1) > 1).tolist():
+        starts = np.flatnonzero(reached[row, side]) * cell
+        for start in starts[:: -(-len(starts) // 16)].tolist():
+            samples = recording.read(start, start + cell, [channels[row]])[0]
+            if has_flat_top(samples, peaks[row, side]):
+                limits[row, side] = peaks[row, side]
+                break
+    return Survey(cell, deviations, dc, level, rest, limits)
 
 
 def _not_finite(

@@ -53,8 +53,8 @@ class Rig:
     def read(self, start: int, stop: int) -> NDArray[np.float32]:
         """(len(channels), stop - start) on the reference's clock, each row at about unit rms.
 
-        DC and hum are gone. Digital silence stays exactly zero, and so is everything outside
-        the stretch that all the channels recorded.
+        DC, hum and clipping are gone. Digital silence stays exactly zero, and so is everything
+        outside the stretch that all the channels recorded.
         """
         if self.silent:
             return np.zeros((len(self.channels), stop - start), np.float32)
