@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import scene, si_sdr
+from scenes import VOICES, scene, si_sdr
 from scipy.signal import resample_poly
+from simulation import Room, Scene, dry_signals
 
 import unbabble
 from unbabble import Hermitian, Watson
@@ -44,6 +45,15 @@ def quality(mixture, references, method, rate=RATE):
 def test_defaults_count(method, talkers, channels):
     mixture, _ = scene(talkers, channels, diffuse_snr=25)
     assert unbabble.count_sources(mixture, RATE, method=method) == talkers
+
+
+@pytest.mark.parametrize("talkers", [1, 2, 3])
+def test_count_without_reverberation(talkers):
+    dry = dry_signals(Scene(Room(0, 2, 0.2, 0.1), talkers, 0, 8), VOICES, np.random.default_rng(0))
+    second = sum(np.roll(row, delay) for row, delay in zip(dry, (-5, 5, 1), strict=False))
+    mixture = np.stack([dry.sum(0), second], axis=1)
+    mixture += np.random.default_rng(0).normal(0, 0.003, mixture.shape)
+    assert unbabble.count_sources(mixture, RATE, method="hermitian") == talkers
 
 
 @pytest.mark.parametrize("method", DEFAULTS)

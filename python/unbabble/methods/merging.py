@@ -1,7 +1,7 @@
 """Counting for the published methods, by telling when two classes belong to one talker.
 
-A surplus class takes part of a talker, or their reverberation. Either way its level follows that of
-the talker's other class, whereas different talkers rise and fall independently.
+Different talkers rise and fall independently. A surplus class does not: it takes part of a talker
+or their reverberation, or in a dry room the points where two overlap, or next to nothing.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,9 @@ TOP_HZ = 4000
 # Chosen on simulated rooms, for frames of the length above.
 _SPEECH_MODULATION = 0.3  # steady noise has about 0.17
 _NOISE_SHARE = 0.55  # of the greatest modulation: a class with less is noise
-_SAME_TALKER = 0.32  # correlation among three classes; it falls with the root of their number
+_SAME_TALKER = 0.32  # correlations among three classes; they fall with the root of the number
+_OVERLAP = 0.26
+_LEAST_SHARE = 0.2  # of an equal share of the amplitude
 
 
 class Count(NamedTuple):
@@ -39,7 +41,7 @@ def count(x: Tiles, masks_for: Callable[[int], Tiles], most: int) -> Count:
     margin = np.inf
     for classes in range(2, most + 2):
         envelopes = (amplitude * masks_for(classes)).sum(axis=3)
-        excess = _greatest_correlation(envelopes) * (classes / 3) ** 0.5 - _SAME_TALKER
+        excess = _surplus(envelopes)
         if excess > 0:
             margin = min(margin, excess)
             break
@@ -64,10 +66,22 @@ def _modulation(envelopes: Floats) -> Floats:
     return np.asarray(envelopes.std(axis=1) / (envelopes.mean(axis=1) + 1e-20))
 
 
-def _greatest_correlation(envelopes: Floats) -> float:
-    """Between one class and another a frame later, in the mean over tiles."""
+def _standardised(envelopes: Floats) -> Floats:
     centred = envelopes - envelopes.mean(axis=1, keepdims=True)
-    centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-20
-    correlation = (centred[:, 1:].mT @ centred[:, :-1]).mean(axis=0)
-    np.fill_diagonal(correlation, -1)
-    return float(correlation.max())
+    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-20))
+
+
+def _surplus(envelopes: Floats) -> float:
+    """Positive if a class is no talker of its own. Correlations are averaged over tiles."""
+    classes = envelopes.shape[2]
+    scale, levels = (classes / 3) ** 0.5, _standardised(envelopes)
+    following = (levels[:, 1:].mT @ levels[:, :-1]).mean(axis=0)  # a frame later
+    np.fill_diagonal(following, -1)
+    totals = envelopes.sum(axis=1)
+    shares = (totals / (totals.sum(axis=1, keepdims=True) + 1e-20)).mean(axis=0)
+    signs = [scale * following.max() - _SAME_TALKER, _LEAST_SHARE - classes * shares.min()]
+    for index in range(classes if classes > 2 else 0):
+        others = np.sort(np.delete(envelopes, index, axis=2))
+        both = _standardised(np.sqrt(others[..., -1] * others[..., -2]))
+        signs.append(scale * np.vecdot(levels[..., index], both).mean() - _OVERLAP)
+    return float(max(signs))
