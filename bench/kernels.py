@@ -20,6 +20,8 @@ from kernel_cases import CASES, Case, Problem
 
 from unbabble import _core
 
+# These only copy between layouts, which NumPy would not need. Name them to time them.
+COPIES = ("pack", "unpack")
 PROBLEMS = (
     Problem(bins=129, frames=60, channels=2, classes=2),
     Problem(bins=513, frames=313, channels=2, classes=3),
@@ -48,7 +50,7 @@ def timings(case: Case) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", help="default: all")
+    parser.add_argument("kernels", nargs="*", help="default: all that compute")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
     parser.add_argument("--isa", choices=_core.supported_isas(), default=_core.supported_isas()[-1])
     args = parser.parse_args()
@@ -58,7 +60,7 @@ def main() -> int:
 
     rows, ratios, agreed = [], [], True
     print(f"{'kernel':22}{'shape':24}{'C++ ms':>9}{'NumPy ms':>10}{'ratio':>8}")
-    for name in args.kernels or CASES:
+    for name in args.kernels or [name for name in CASES if name not in COPIES]:
         for problem in PROBLEMS:
             case = CASES[name](problem)
             fault = case.disagreement(case.run(), case.expected())

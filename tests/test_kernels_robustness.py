@@ -70,6 +70,8 @@ def test_silence_gives_finite_results(name):
         np.zeros_like(value) if np.asarray(value).dtype.kind in "fc" and np.ndim(value) else value
         for value in case.arguments(1)
     ]
+    if name == "fit_fullrank":  # its R must have trace M
+        arguments[2] = case.arguments(1)[2]
     result = case.function(*arguments)
     for value in [*arguments, *(result if isinstance(result, tuple) else [result])]:
         assert value is None or np.isfinite(value).all()

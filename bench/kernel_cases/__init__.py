@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kernel_cases import mixtures, reju, spatial
+from kernel_cases import fullrank, mixtures, onsets, reju, spatial
 from kernel_cases.case import Case, Problem
 
 CASES: dict[str, Callable[[Problem], Case]] = {
@@ -13,6 +13,12 @@ CASES: dict[str, Callable[[Problem], Case]] = {
     "transform": spatial.transform,
     "power_shares": spatial.power_shares,
     "apply_masks": spatial.apply_masks,
+    "find_onsets": onsets.find_onsets,
+    "frame_similarity": onsets.frame_similarity,
+    "class_evidence": onsets.class_evidence,
+    "start_fullrank": fullrank.start_fullrank,
+    "fit_fullrank": fullrank.fit_fullrank,
+    "wiener": fullrank.wiener,
     "fit_angular_gaussian": mixtures.fit_angular_gaussian,
     "fit_watson": mixtures.fit_watson,
     "fit_binwise_watson": mixtures.fit_binwise_watson,

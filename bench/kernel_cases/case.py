@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 from reference import Array
 
-from unbabble.tiles import from_tiles
+from unbabble.tiles import TILE, from_tiles
+
+
+def whole_tiles(values: Array) -> Array:
+    """With the empty bins that fill the last tile, for kernels in which bins affect each other."""
+    return np.pad(values, ((0, -len(values) % TILE), (0, 0), (0, 0)))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,79 @@
+"""Cases for the full-rank model. The last of a problem's classes is its noise."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from reference import Array, fullrank
+from reference.wiener import wiener as reference_wiener
+
+from kernel_cases.case import Case, Problem, whole_tiles
+from unbabble import _core
+from unbabble.tiles import TILE, hermitian_from_tiles, hermitian_to_tiles, to_tiles
+
+SMOOTHING = (0.3, 0.15, 0.07)
+WARM_UP = 12
+
+
+def _read(problem: Problem, power: Array, covariance: Array) -> tuple[Array, Array]:
+    return problem.real(power), hermitian_from_tiles(covariance, problem.bins)
+
+
+def _comparable(problem: Problem, model: tuple[Array, Array]) -> Array:
+    power, covariance = (part[: problem.bins] for part in model)
+    return np.hstack([part.reshape(problem.bins, -1) for part in (np.sqrt(power), covariance)])
+
+
+def start_fullrank(problem: Problem) -> Case:
+    tiles = to_tiles(problem.x), to_tiles(problem.masks)
+    return Case(
+        _core.start_fullrank,
+        lambda threads: (*tiles, 0.5, threads),
+        lambda result, *_: _read(problem, *result),
+        lambda: fullrank.start_fullrank(problem.x, problem.masks, 0.5),
+        partial(_comparable, problem),
+        decides=True,
+    )
+
+
+def fit_fullrank(problem: Problem, **options: Any) -> Case:
+    """Three iterations."""
+    x = whole_tiles(problem.x)
+    start = fullrank.start_fullrank(x, whole_tiles(problem.masks), 0.5)
+    power, covariance = map(problem.cast, start)
+    shape = (problem.classes - 1, problem.frames, _core.PATTERNS)
+    activations = problem.cast(problem.rng(8).random(shape) ** 4 + 0.02)
+    emphasis = problem.cast(1 / np.arange(1, len(x) // TILE + 1))
+    tiles = to_tiles(x), to_tiles(power), hermitian_to_tiles(covariance)
+    single = [array.astype(np.float32) for array in (activations, emphasis)]
+    options = {"iterations": 3, **options}
+    tiled = {**options, "tune": [*SMOOTHING, WARM_UP, 0, 0, 0, 0]}
+    if "allowed" in options:
+        tiled["allowed"] = options["allowed"].astype(np.float32, order="C")
+
+    def reference() -> tuple[Array, Array]:
+        prior = fullrank.PowerModel(activations, emphasis.repeat(TILE), SMOOTHING)
+        return fullrank.fit_fullrank(x, power, covariance, prior, warm_up=WARM_UP, **options)
+
+    return Case(
+        lambda *arrays: _core.fit_fullrank(*arrays[:-1], threads=arrays[-1], **tiled),
+        lambda threads: (*(array.copy() for array in (*tiles, *single)), threads),
+        lambda _, *arguments: _read(problem, *arguments[1:3]),
+        reference,
+        partial(_comparable, problem),
+        tolerance=1e-2,
+    )
+
+
+def wiener(problem: Problem) -> Case:
+    """All classes but the noise, in two images each."""
+    power, covariance = map(problem.cast, fullrank.start_fullrank(problem.x, problem.masks, 0.5))
+    mixing, sources = problem.normal(9, problem.bins, 2, problem.channels), problem.classes - 1
+    tiles = to_tiles(problem.x), to_tiles(power), hermitian_to_tiles(covariance), to_tiles(mixing)
+    return Case(
+        _core.wiener,
+        lambda threads: (*tiles, sources, threads),
+        problem.complex,
+        lambda: reference_wiener(problem.x, power, covariance, mixing, sources),
+        tolerance=1e-3,
+    )
