@@ -21,7 +21,7 @@ __all__ = ["Written", "separate_file"]
 
 StrPath = str | os.PathLike[str]
 
-_REPORT_SHARE = 0.15  # Of the progress bar.
+_REPORT_SHARE = 0.4  # Of the progress bar.
 
 
 def separate_file(
