@@ -21,29 +21,56 @@ float dot(const Vec* a, const Vec* b, Index length) {
   return xsimd::reduce_add(sum);
 }
 
-// What brings a class's mask to mean 0 and length 1, so that a dot product is Pearson's
-// correlation. A constant mask becomes zero.
-struct Standardiser {
-  Vec mean;
-  Vec factor;
+// What brings a mask to mean 0 and length 1, so that a dot product is Pearson's correlation. A
+// constant mask becomes zero. Sums are taken about the first value, to keep their digits.
+struct Moments {
+  Vec origin;
+  Vec sum{0.F};
+  Vec squares{0.F};
 
-  Standardiser() = default;
-  Standardiser(ConstTiles masks, Lanes lanes, Index k) {
-    const Vec origin = lanes.load(masks, 0, k);
-    Vec sum(0.F);
-    Vec squares(0.F);
-    for (Index t = 1; t < masks.shape[1]; ++t) {
-      const Vec value = lanes.load(masks, t, k) - origin;
-      sum += value;
-      squares = xsimd::fma(value, value, squares);
-    }
-    const auto frames = static_cast<float>(masks.shape[1]);
-    mean = origin + sum / frames;
+  Vec add(Vec value) {
+    value -= origin;
+    sum += value;
+    squares = xsimd::fma(value, value, squares);
+    return value;
+  }
+  [[nodiscard]] Vec mean(float frames) const { return origin + sum / frames; }
+  [[nodiscard]] Vec factor(float frames) const {
     const Vec energy = squares - sum * sum / frames;
-    const Vec rounding = 1e-8F * frames * mean * mean + kTiny;
-    factor = xsimd::select(energy > rounding, 1.F / xsimd::sqrt(energy), Vec(0.F));
+    const Vec rounding = 1e-8F * frames * mean(frames) * mean(frames) + kTiny;
+    return xsimd::select(energy > rounding, 1.F / xsimd::sqrt(energy), Vec(0.F));
   }
 };
+
+// (class, target): Pearson's correlations, for a vector of bins.
+template <class Classes>
+Buffer correlations(Classes classes, Lanes lanes, ConstTiles masks, ConstTiles targets) {
+  constexpr Index kMost = kCapacity<Classes>;
+  std::array<Moments, kMost> mine;
+  std::array<Moments, kMost> theirs;
+  std::array<Vec, kMost * kMost> products{};
+  for (Index k = 0; k < classes; ++k) {
+    mine[k].origin = lanes.load(masks, 0, k);
+    theirs[k].origin = lanes.load(targets, 0, k);
+  }
+  for (Index t = 1; t < masks.shape[1]; ++t) {
+    std::array<Vec, kMost> row;
+    for (Index j = 0; j < classes; ++j) row[j] = theirs[j].add(lanes.load(targets, t, j));
+    for (Index k = 0; k < classes; ++k) {
+      const Vec value = mine[k].add(lanes.load(masks, t, k));
+      for (Index j = 0; j < classes; ++j) products[k * classes + j] += value * row[j];
+    }
+  }
+  const auto frames = static_cast<float>(masks.shape[1]);
+  Buffer result = zeros(classes * classes);
+  for (Index k = 0; k < classes; ++k) {
+    for (Index j = 0; j < classes; ++j) {
+      const Vec centred = products[k * classes + j] - mine[k].sum * theirs[j].sum / frames;
+      result[k * classes + j] = centred * mine[k].factor(frames) * theirs[j].factor(frames);
+    }
+  }
+  return result;
+}
 
 // Where each class prefers a different slot, the assignment needs no search.
 void assign_slots(const Scores& score, Index classes, int* order) {
@@ -91,7 +118,10 @@ class Profiles {
  private:
   void standardise(ConstTiles masks, Lanes lanes, Index k) const {
     const Index frames = masks.shape[1];
-    const auto [mean, factor] = Standardiser(masks, lanes, k);
+    Moments moments{lanes.load(masks, 0, k)};
+    for (Index t = 1; t < frames; ++t) moments.add(lanes.load(masks, t, k));
+    const Vec mean = moments.mean(static_cast<float>(frames));
+    const Vec factor = moments.factor(static_cast<float>(frames));
     for (Index i = 0; i < length; ++i) {
       std::array<Vec, kWidth> block;
       for (Index c = 0; c < kWidth; ++c) {
@@ -230,20 +260,8 @@ template <>
 void match_orders<kIsa>(ConstTiles masks, ConstTiles targets, View<int, 2> order, Team& team) {
   const Index classes = masks.shape[2];
   for_lanes(team, masks.shape[0], [&](Lanes lanes) {
-    Buffer score = zeros(classes * classes);
-    std::array<Standardiser, kMaxClasses> wanted;
-    for (Index j = 0; j < classes; ++j) wanted[j] = {targets, lanes, j};
-    for (Index k = 0; k < classes; ++k) {
-      const Standardiser mask(masks, lanes, k);
-      for (Index j = 0; j < classes; ++j) {
-        Vec sum(0.F);
-        for (Index t = 0; t < masks.shape[1]; ++t) {
-          sum +=
-              (lanes.load(masks, t, k) - mask.mean) * (lanes.load(targets, t, j) - wanted[j].mean);
-        }
-        score[k * classes + j] = sum * mask.factor * wanted[j].factor;
-      }
-    }
+    Buffer score;
+    with_channels(classes, [&](auto count) { score = correlations(count, lanes, masks, targets); });
     const Index first = lanes.tile * kTile + lanes.first;
     for (Index lane = 0; lane < std::min(kWidth, order.shape[0] - first); ++lane) {
       Scores gains;

@@ -345,15 +345,18 @@ void validity_terms<kIsa>(Points points, ConstTiles masks, ConstTiles centroids,
     const Vec mean = nearest_means(sample, {}, Fixed<1>{})[0];  // (18)
     Vec total(kTiny);                                           // (16)
     Vec within(0.F);                                            // (17)
-    for (Index t = 0; t < sample.size(); ++t) {
-      const Vec value = sample.value(t);
-      Vec error(0.F);
-      for (Index k = 0; k < classes; ++k) {
-        error += lanes.load(masks, t, k) * (value - means[k]) * (value - means[k]);
+    with_channels(classes, [&](auto count) {
+      const float* mask = masks.at(lanes.tile, 0, 0, lanes.first);
+      for (Index t = 0; t < sample.size(); ++t) {
+        const Vec value = sample.value(t);
+        Vec error(0.F);
+        for (Index k = 0; k < count; ++k, mask += kTile) {
+          error += Vec::load_unaligned(mask) * (value - means[k]) * (value - means[k]);
+        }
+        within += sample.weight(t) * error;
+        total += sample.weight(t) * (value - mean) * (value - mean);
       }
-      within += sample.weight(t) * error;
-      total += sample.weight(t) * (value - mean) * (value - mean);
-    }
+    });
     lanes.store(terms, 0, 0, within / (total * static_cast<float>(classes)));
 
     constexpr float kLeast = 1e-12F;  // squared distance, so that equal centroids stay finite
