@@ -30,10 +30,10 @@ def clean_result(channels, method):
     return unbabble.separate(clean(channels)[0], RATE, method=method)
 
 
-def assert_as_clean(sources, channels=3, method="fullrank", where=slice(None), allowed=2):
+def assert_as_clean(sources, channels=3, method="fullrank", where=slice(None)):
     expected, references = clean_result(channels, method), clean(channels)[1][:, where]
     assert len(sources) == expected.n_sources == 2
-    assert si_sdr(references, sources) > si_sdr(references, expected.sources[:, where]) - allowed
+    assert si_sdr(references, sources) > si_sdr(references, expected.sources[:, where]) - 2
 
 
 def gain_of(sources, channels=3):
@@ -42,25 +42,34 @@ def gain_of(sources, channels=3):
 
 
 @pytest.mark.parametrize(
-    ("format", "subtype", "allowed"),
+    ("format", "subtype"),
     [
-        ("WAV", "PCM_U8", 2),
-        ("WAV", "PCM_16", 2),
-        ("WAV", "PCM_32", 2),
-        ("WAV", "FLOAT", 2),
-        ("WAVEX", "PCM_24", 2),
-        ("RF64", "PCM_16", 2),
-        ("FLAC", "PCM_16", 2),
-        ("AIFF", "PCM_16", 2),
-        ("OGG", "VORBIS", 4),
-        ("OGG", "OPUS", 4),
-        ("MP3", "MPEG_LAYER_III", 4),
+        ("WAV", "PCM_U8"),
+        ("WAV", "PCM_16"),
+        ("WAV", "PCM_32"),
+        ("WAV", "FLOAT"),
+        ("WAVEX", "PCM_24"),
+        ("RF64", "PCM_16"),
+        ("FLAC", "PCM_16"),
+        ("AIFF", "PCM_16"),
     ],
 )
-def test_formats(tmp_path, format, subtype, allowed):
+def test_formats(tmp_path, format, subtype):
     path = tmp_path / f"συνάντηση 会議 1.{format.lower()}"
     soundfile.write(path, clean(2)[0], RATE, subtype, format=format)
-    assert_as_clean(unbabble.separate(path).sources, 2, allowed=allowed)
+    assert_as_clean(unbabble.separate(path).sources, 2)
+
+
+@pytest.mark.parametrize(
+    ("format", "subtype"), [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", "MPEG_LAYER_III")]
+)
+def test_lossy_formats_cost_only_their_coding(tmp_path, format, subtype):
+    path = tmp_path / f"coded.{format.lower()}"
+    soundfile.write(path, clean(2)[0], RATE, subtype, format=format, compression_level=0)
+    result, decoded = unbabble.separate(path), soundfile.read(path, dtype="float32")[0]
+    np.testing.assert_allclose(result.sources, unbabble.separate(decoded, RATE).sources, atol=1e-4)
+    assert result.n_sources == 2
+    assert si_sdr(clean(2)[1], result.sources) > 8
 
 
 def test_a_wav_cut_short(tmp_path):

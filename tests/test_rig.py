@@ -69,9 +69,17 @@ def test_sound_rigs_and_plain_noise_are_left_as_they_are(mixture):
 def test_level_gain_polarity_and_dc_do_not_reach_the_model(level):
     faulty = (line(3) * [1, -0.003, 20] + [0.3, -0.01, 2]) * level
     rig, clean = rig_of(faulty), rig_of(line(3)).read(-50, 97000)
-    np.testing.assert_allclose(rig.read(-50, 97000) * [[1], [-1], [1]], clean, atol=1e-3)
+    np.testing.assert_allclose(rig.read(-50, 97000), clean, atol=1e-3)
+    assert error_db(seen(rig)[:, 1] / level, -0.003 * line(3)[:, 1]) < -40
     assert rig.gain == pytest.approx(line(3)[:, 0].std() * level, rel=1e-3)
     np.testing.assert_array_equal(rig.original(0, 96000), faulty[:, 0].astype(np.float32))
+
+
+@pytest.mark.parametrize("pitch", [0.01, 0.3, 1.5])
+def test_polarity_follows_the_reference(pitch):
+    rig = rig_of(line(4, pitch, talkers=3) * [-1, 1, -1, 1])
+    assert rig.warnings == ("channels 1 and 3 had inverted polarity: turned over",)
+    assert rig.gain > 0
 
 
 USELESS = {
@@ -194,6 +202,15 @@ def test_channels_out_of_step_are_aligned_to_the_reference(delays):
     for channel, room_for_geometry in enumerate((0, 4, 7)):
         shifts = range(-room_for_geometry, room_for_geometry + 1)
         assert min(error_db(np.roll(heard[:, channel], s), truth[:, channel]) for s in shifts) < -25
+
+
+@pytest.mark.parametrize(("delay", "gap"), [(40, slice(-600, None)), (-40, slice(600))])
+def test_the_gap_that_a_shift_leaves_is_predicted(delay, gap):
+    mixture = line(4)[16000:80000]
+    heard = seen(rig_of(delayed(mixture, [0, delay, 0, 0])))[:, 1]
+    truths = (np.roll(mixture[:, 1], shift) for shift in range(-4, 5))
+    truth = min(truths, key=lambda shifted: error_db(heard, shifted))
+    assert error_db(heard[gap], truth[gap]) < -8
 
 
 @pytest.mark.parametrize("pitch", [0.02, 0.2, 3.0])

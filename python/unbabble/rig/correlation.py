@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.rig.probe import Spectra, band, frame_length
+from unbabble.rig.probe import FEWEST, Spectra, band, frame_length
 
 LOW_HZ, HIGH_HZ = 100, 3900
 LINKED = 4.5
@@ -24,6 +24,7 @@ class Link:
     """In samples: the middle of the strong peaks, of which there is roughly one a talker."""
     out_of_step: bool = False
     """Whether the lag is more than the distance between the microphones can explain."""
+    inverted: bool = False
 
     def __bool__(self) -> bool:
         return self.strength > LINKED
@@ -45,7 +46,8 @@ def correlation(cross: Spectra, rate: int) -> NDArray[np.complex64]:
 
 def link(cross: Spectra, rate: int) -> Link:
     """Judge `phases`. A peak over a quarter frame away may have wrapped, and does not count."""
-    curve = np.abs(correlation(cross, rate))
+    analytic = correlation(cross, rate)
+    curve = np.abs(analytic)
     middle, peak = len(curve) // 2, int(curve.argmax())
     if not curve[peak] or abs(peak - middle) > middle // 2:
         return Link(0)
@@ -56,7 +58,8 @@ def link(cross: Spectra, rate: int) -> Link:
     strong = np.flatnonzero(curve >= 0.5 * curve[peak]) - middle
     lag, nearest = int(strong[0] + strong[-1]) // 2, max(strong[0], -strong[-1], 0) / rate
     out_of_step = nearest > ACOUSTIC or (nearest > _COMPACT and _compact(cross, lag, rate))
-    return Link(float(curve[peak] / chance), lag, bool(out_of_step))
+    inverted = len(cross) >= FEWEST and -analytic.real.min() > 1.3 * analytic.real.max()
+    return Link(float(curve[peak] / chance), lag, bool(out_of_step), bool(inverted))
 
 
 def _compact(cross: Spectra, lag: int, rate: int) -> bool:

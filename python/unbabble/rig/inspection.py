@@ -93,6 +93,7 @@ class _Inspection:
         self._left_out: dict[int, str] = {}
         self._warnings: list[str] = []
         self._probes: dict[int, Spectra] = {}
+        self._linked: dict[tuple[int, int], dict[int, Link]] = {}
 
     def run(self) -> None:
         dead = [row for row in self._clocks if not self.signals.survey.level[row]]
@@ -104,6 +105,7 @@ class _Inspection:
         if any(clock != Clock() for clock in self._clocks.values()):
             self._leave_out_derived()
         self._leave_out_absent()
+        self._match_polarity()
         if clipped := self.signals.remove_clipping(self._clocks):
             self._warnings.append(f"{self._name(*clipped)} clipped: the peaks were rebuilt")
 
@@ -142,7 +144,7 @@ class _Inspection:
         mains, index = suspicion
         if self.signals.hum(list(self._clocks)[index], mains).is_loud():
             self.signals.remove_hum(mains)
-            self._probes.clear()
+            self._forget()
             self._warnings.append(f"{mains} Hz mains hum was moved to the residual")
 
     def _align_files(self) -> None:
@@ -207,9 +209,13 @@ class _Inspection:
         return group
 
     def _links(self, root: int, count: int) -> dict[int, Link]:
-        heard = dict(zip(self._clocks, self._probe(count), strict=True))
-        anchor = heard.pop(root)
-        return {r: link(phases(s, anchor, self._rate), self._rate) for r, s in heard.items()}
+        if (root, count) not in self._linked:
+            heard = dict(zip(self._clocks, self._probe(count), strict=True))
+            anchor = heard.pop(root)
+            self._linked[root, count] = {
+                row: link(phases(own, anchor, self._rate), self._rate) for row, own in heard.items()
+            }
+        return self._linked[root, count]
 
     def _resemble(self, row: int, other: int) -> bool:
         """Microphones far apart in a noisy hall may show no delay, yet hear the same talk."""
@@ -242,6 +248,16 @@ class _Inspection:
                     self._warnings.append(
                         f"{self._name(rows[index])} {why}, which is not separated well"
                     )
+
+    def _match_polarity(self) -> None:
+        reference = next(iter(self._clocks))
+        if not any(found and found.inverted for found in self._links(reference, QUICK).values()):
+            return
+        links = self._links(reference, THOROUGH)
+        if rows := [row for row, found in links.items() if found and found.inverted]:
+            self.signals.inverted.update(rows)
+            self._mixing[:, rows] *= -1
+            self._warnings.append(f"{self._name(*rows)} had inverted polarity: turned over")
 
     def _span(self, reference: int, warnings: list[str]) -> tuple[int, int]:
         """The stretch to separate: all of the reference, but for what another recorder missed."""
@@ -280,7 +296,7 @@ class _Inspection:
         name = self.signals.recording.name
         self._left_out.update(reasons)
         self._clocks = {row: clock for row, clock in self._clocks.items() if row not in reasons}
-        self._probes.clear()
+        self._forget()
         if len(self._clocks) < 2:
             causes = ", ".join(
                 f"{self._name(r)} {why}" for r, why in sorted(self._left_out.items())
@@ -300,7 +316,11 @@ class _Inspection:
             clocks = {row: clock.seen_from(clocks[root]) for row, clock in clocks.items()}
         if clocks != self._clocks:
             self._clocks = clocks
-            self._probes.clear()
+            self._forget()
+
+    def _forget(self) -> None:
+        self._probes.clear()
+        self._linked.clear()
 
     def _probe(self, count: int) -> Spectra:
         """Spectra of the rows in use, on their present clocks."""

@@ -9,6 +9,8 @@ from unbabble.rig.signals import Clocks, Signals
 
 QUICK, THOROUGH = 12, 96
 """Frames for the look that every recording gets, and for confirming what that look suspects."""
+FEWEST = 4
+"""With fewer frames than this, one held vowel can look like a fault."""
 
 Spectra = NDArray[np.complex64]
 
@@ -69,8 +71,8 @@ def is_lively(row: Spectra, rate: int) -> bool:
 
 def resemble(row: Spectra, other: Spectra, rate: int) -> bool:
     """Whether two rows' spectra may change alike, which holds even where no phase agrees."""
-    if len(row) < 4:
-        return True  # Too short to tell.
+    if len(row) < FEWEST:
+        return True
     ours, theirs = _changes(row, rate), _changes(other, rate)
     return bool((ours * theirs).mean() > _ALIKE * ours.std() * theirs.std())
 

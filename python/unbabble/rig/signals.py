@@ -24,6 +24,8 @@ class Signals:
         self.channels = tuple(channels)
         self.rate = recording.sample_rate
         self.survey = survey(recording, channels)
+        self.inverted: set[int] = set()
+        """The rows that `read` turns over."""
         self._hum: dict[int, Hum] = {}
         self._declipped: list[int] = []
 
@@ -83,6 +85,9 @@ class Signals:
                 self._hum[row].subtract(samples, start)
                 if row in silences:
                     samples[silences[row]] = 0
+        for place, row in enumerate(rows):
+            if row in self.inverted:
+                block[place] *= -1
         return block
 
     def _centred(

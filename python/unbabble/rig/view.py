@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble.rig.edges import patches
 from unbabble.rig.signals import Clocks, Signals
 
 
@@ -39,6 +40,7 @@ class Rig:
     ) -> None:
         self._signals, self._span = signals, span
         self._clocks = dict(sorted(clocks.items()))
+        self._patches = list(patches(signals, self._clocks, span))
         rows, levels = list(self._clocks), signals.survey.level
         self._mixing = (levels[:, None] * mixing[:, rows]).astype(np.float32)
         self.sample_rate = signals.rate
@@ -59,6 +61,10 @@ class Rig:
         if self.silent:
             return np.zeros((len(self.channels), stop - start), np.float32)
         block = np.ascontiguousarray(self._signals.read(self._clocks, start, stop))
+        for index, first, samples in self._patches:
+            low, high = max(first, start), min(first + len(samples), stop)
+            if low < high:
+                block[index, low - start : high - start] = samples[low - first : high - first]
         block[:, : max(self._span[0] - start, 0)] = 0
         block[:, max(self._span[1] - start, 0) :] = 0
         return block
