@@ -17,51 +17,61 @@ import simulation
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from unbabble import _core
-from unbabble.counting import prune
+from unbabble import _core, sampling
+from unbabble.counting import FIRST_CLASSES, prune
 from unbabble.counting.candidates import Candidates
 from unbabble.counting.rule import PATH, Rule
 
 Floats = NDArray[np.float32]
 Notes = list[tuple[Floats, Floats]]
 UNITS = 32
-PURE = 0.35  # a class stands for a talker who has this share of its onsets, and the largest
+PURE = 0.3  # a class stands for a talker who has this share of its onsets, and the largest
 
 
-def truly_spare(table: Floats) -> tuple[Floats, Floats]:
-    """From onset mass (class, talker and then noise): which are spare, and each class's worth."""
+def truly_spare(table: Floats) -> Floats:
+    """From onset mass (class, talker and then noise): how spare each class is, from 0 to 1.
+
+    Of two classes of one talker either could go, but the better one is less spare.
+    """
     purity = (table / (table.sum(1, keepdims=True) + 1e-9))[:, :-1]
+    best, talker = linear_sum_assignment(-purity * table.sum(1, keepdims=True) ** 0.25)
     stands_for = (purity >= PURE) & (table[:, :-1] >= table.max(1, keepdims=True))
-    spare = ~(stands_for & (stands_for.sum(0) == 1)).any(1)
-    value = purity * table.sum(1, keepdims=True) ** 0.25
-    worth = np.zeros(len(table), np.float32)
-    rows, columns = linear_sum_assignment(-value)
-    worth[rows] = 1
-    # With no more classes than talkers, even a mixed class is needed.
-    spare &= len(table) > purity.shape[1]
-    return spare.astype(np.float32), worth + value.max(1, initial=0) / (value.max(initial=0) + 1)
+    spare = np.ones(len(table), np.float32)
+    rivals = stands_for.sum(0)[talker] - stands_for[best, talker]
+    spare[best] = np.where(purity[best, talker] < PURE, 0.9, 0.6 * (rivals > 0))
+    return spare
+
+
+def reader(rows: Floats) -> sampling.Read:
+    def read(start: int, stop: int) -> Floats:
+        piece = rows[:, start:stop]
+        return np.pad(piece, ((0, 0), (0, stop - start - piece.shape[1])))
+
+    return read
 
 
 def count(mixture: Floats, references: Floats, rate: int, rule: Rule | None, notes: Notes) -> int:
     """Count one scene and add to the notes."""
     level = mixture.std(0)
-    candidates = Candidates.propose(np.ascontiguousarray((mixture / level).T), rate, 10, 1)
+    audio = np.ascontiguousarray((mixture / level).T)
     parts = np.vstack([references, mixture[:, 0] - references.sum(0)]) / level[0]
+    if len(mixture) > sampling.SAMPLE_SECONDS * rate:
+        spans = sampling.by_listening(reader(audio), len(mixture), rate, 1, lambda _: None)
+        audio, parts = (sampling.splice(reader(rows), spans, rate) for rows in (audio, parts))
+    candidates = Candidates.propose(audio, rate, FIRST_CLASSES, 1)
     shares = _core.power_shares(candidates.stft.forward(parts, 1)[: len(candidates.x)], 1)
     truth = (shares * candidates.strength).transpose(0, 1, 3, 2).reshape(-1, len(parts))
-    found = []
 
     def judge(features: Floats, posteriors: Floats) -> Floats:
-        spare, worth = truly_spare(np.moveaxis(posteriors, 2, 0).reshape(len(features), -1) @ truth)
+        spare = truly_spare(np.moveaxis(posteriors, 2, 0).reshape(len(features), -1) @ truth)
         notes.append((features, spare))
-        belief = rule.spare(features) if rule else spare * (1 - worth / 100)
-        if belief.max() < 0.5:
-            found.append(len(features))
-        # Go on past the rule's own stop, to one class fewer than there are talkers.
-        return np.maximum(belief, 0.5 + belief / 100)
+        return rule.spare(features) if rule else spare
 
-    prune(candidates, judge, max(len(references) - 2, 0), 10)
-    return found[0] if found else max(len(references) - 2, 0)
+    prune(candidates, judge, 0, 8)
+    found = len(candidates)
+    if found > len(references):  # also learn what the right answer would have looked like
+        prune(candidates, judge, 0, len(references))
+    return found
 
 
 def fit(notes: Notes, epochs: int = 60, decay: float = 0.1) -> Rule:

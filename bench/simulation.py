@@ -124,7 +124,8 @@ def dry_signals(scene: Scene, speakers: list[list[Path]], rng: np.random.Generat
     now, last, turns = 0.5, -1, np.zeros(scene.talkers)
     while now < scene.seconds - 2:
         late_one_may = now > scene.seconds / 2 and not (scene.one_sentence and turns[-1])
-        others = [k for k in range(scene.talkers - (not late_one_may)) if k != last] or [last]
+        present = range(max(scene.talkers - (not late_one_may), 1))
+        others = [k for k in present if k != last] or [last]
         last = next((k for k in others if not turns[k]), rng.choice(others))
         longest = np.clip(0.6 * scene.seconds / scene.talkers, 3, 10)
         only_once = scene.one_sentence and last == scene.talkers - 1
@@ -231,19 +232,22 @@ def counting_scenes(count: int, seed: int = 0, per_room: int = 10) -> list[Scene
         for _ in range(per_room):
             most = min(room.channels + 2, POSITIONS)
             talkers = int(rng.choice([0, 1, 1, *range(2, most + 1), *range(2, most)]))
-            turns = talkers > 1 and rng.random() < 0.15
+            turns = talkers > 1 and rng.random() < 0.2
+            long = talkers > 0 and rng.random() < 0.12
+            seconds = 8.0 * talkers if turns else float(rng.choice([3, 5, 8, 10, 10, 10, 10, 15]))
             noise = rng.random()
             scenes.append(
                 Scene(
                     room,
                     talkers,
                     int(rng.integers(2**31)),
-                    8.0 * talkers if turns else float(rng.choice([3, 5, 8, 10, 10, 10, 10, 15])),
+                    100.0 if long else seconds,
                     float(rng.uniform(8, 40)) if noise < 0.65 else None,
                     float(rng.uniform(5, 25)) if noise > 0.88 and talkers < POSITIONS else None,
                     float(rng.choice([35, 45, 45, 60, 80])),
                     float(rng.uniform(4, 10)) if rng.random() < 0.12 else 0.0,
-                    turns,
+                    turns or long,
+                    long and talkers > 2 and rng.random() < 0.4,
                 )
             )
     return scenes[:count]

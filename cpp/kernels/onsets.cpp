@@ -7,6 +7,7 @@ namespace unbabble {
 namespace {
 
 constexpr float kDecay = 0.5F;         // of the peak, per frame
+constexpr float kAboveFloor = 5.F;     // steady noise seldom rises this far over its floor
 constexpr float kSlight = 0.05F;       // strength
 constexpr float kEmptyPower = 1e-6F;   // per channel, for audio of unit rms
 constexpr Index kRowsPerTask = 8;
@@ -115,7 +116,7 @@ void find_onsets<kIsa>(ConstTiles x, Tiles z, Tiles strength, Tiles loudness, Te
     Vec peak(0.F);
     for (Index t = 0; t < frames; ++t) {
       const Vec power = powers[t];
-      const Vec rise = 1.F - (peak + 2.F * floor) / power;
+      const Vec rise = 1.F - (peak + kAboveFloor * floor) / power;
       const auto begins = rise > kSlight;
       lanes.store(strength, t, 0, xsimd::select(begins, rise, Vec(0.F)));
       lanes.store(loudness, t, 0, xsimd::log(power / floor));

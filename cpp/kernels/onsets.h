@@ -9,7 +9,7 @@ namespace unbabble {
 
 // With P the power of x, smoothed over the neighbouring bins of its tile, N the bin's noise floor
 // and E the decaying peak of earlier frames:
-//   strength = max(1 - (E + 2 N) / P, 0), loudness = log(P / N). Both are (tile, frame, 1).
+//   strength = max(1 - (E + 5 N) / P, 0), loudness = log(P / N). Both are (tile, frame, 1).
 // The unit vectors z are set to zero where the strength is slight.
 template <Isa>
 void find_onsets(ConstTiles x, Tiles z, Tiles strength, Tiles loudness, Team& team);

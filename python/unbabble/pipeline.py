@@ -22,7 +22,6 @@ from unbabble.settings import MAX_SOURCES, Settings
 from unbabble.threads import available_threads
 from unbabble.tiles import Floats
 
-_SAMPLE_SECONDS = 45.0
 _BLOCK_SECONDS = 15.0
 _CROSSFADE_SECONDS = 0.25
 _CONTEXT_SECONDS = 0.5  # on each side of a block, so that its edges are not in the output
@@ -37,7 +36,7 @@ class _Job:
         self.rig = rig = inspect(recording, settings)
         self.rate, self.length = rig.sample_rate, rig.n_samples
         self.rows = np.roll(np.arange(len(rig.channels)), -rig.reference)
-        self.whole = self.length <= _SAMPLE_SECONDS * self.rate
+        self.whole = self.length <= sampling.SAMPLE_SECONDS * self.rate
         wanted = 0 if rig.silent and settings.n_sources is None else settings.n_sources
         self.guide = None if turns is None else self._checked_guide(turns, recording.name)
         self.task = Task(
@@ -75,12 +74,11 @@ class _Job:
         """The audio to fit, and the task with its guide cut to match."""
         if self.whole:
             return self.read(0, self.length), self.task
-        count = round(_SAMPLE_SECONDS / sampling.SNIPPET_SECONDS)
         if self.guide is None:
             threads = self.task.threads
-            spans = sampling.by_listening(self.read, self.length, self.rate, count, threads, progress)
+            spans = sampling.by_listening(self.read, self.length, self.rate, threads, progress)
             return sampling.splice(self.read, spans, self.rate), self.task
-        spans = sampling.by_guide(self.guide, self.length, self.rate, count)
+        spans = sampling.by_guide(self.guide, self.length, self.rate)
         task = replace(self.task, guide=self.guide.spliced(spans, self.rate))
         return sampling.splice(self.read, spans, self.rate), task
 

@@ -20,7 +20,9 @@ from unbabble.whitening import Whitening
 Read = Callable[[int, int], Floats]
 Span = tuple[int, int]
 
+SAMPLE_SECONDS = 45.0
 SNIPPET_SECONDS = 1.5
+_SNIPPETS = round(SAMPLE_SECONDS / SNIPPET_SECONDS)
 _BATCH = 16  # snippets that are read at once
 _POOL = 256  # snippets that are remembered
 _QUIET = 2  # snippets that are taken for their noise
@@ -46,7 +48,7 @@ def spans_of(snippets: NDArray[np.intp], sample_rate: int) -> list[Span]:
     return spans
 
 
-def by_guide(guide: Guide, n_samples: int, sample_rate: int, count: int) -> list[Span]:
+def by_guide(guide: Guide, n_samples: int, sample_rate: int) -> list[Span]:
     """Take turns among the guide's talkers, each picking the snippet most nearly their own."""
     edges = np.arange(0, n_samples / sample_rate + SNIPPET_SECONDS, SNIPPET_SECONDS)
     seconds = guide.coverage(edges.astype(np.float32))
@@ -55,7 +57,7 @@ def by_guide(guide: Guide, n_samples: int, sample_rate: int, count: int) -> list
     picks = np.argsort(-own, axis=1).T
     picks = picks[np.take_along_axis(own.T, picks, 0) > 0]
     quiet = np.argsort(seconds.sum(0), kind="stable")[:_QUIET]
-    return spans_of(np.concatenate([picks[: count - _QUIET], quiet]), sample_rate)
+    return spans_of(np.concatenate([picks[: _SNIPPETS - _QUIET], quiet]), sample_rate)
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,9 @@ class _Pool:
 
 
 def by_listening(
-    read: Read, n_samples: int, sample_rate: int, count: int, threads: int, progress: Progress
+    read: Read, n_samples: int, sample_rate: int, threads: int, progress: Progress
 ) -> list[Span]:
-    """The spans of ``count`` snippets, in one pass and in bounded memory."""
+    """The spans of the sample, found in one pass and in bounded memory."""
     size = round(SNIPPET_SECONDS * sample_rate)
     total = -(-n_samples // size)
     space = None
@@ -105,7 +107,7 @@ def by_listening(
         progress((snippets[-1] + 1) / total)
 
     quiet = np.argsort(np.where(energy > 0, energy, np.inf), kind="stable")[:_QUIET]
-    varied = quiet if pool is None else pool.most_varied(count - _QUIET).snippets
+    varied = quiet if pool is None else pool.most_varied(_SNIPPETS - _QUIET).snippets
     return spans_of(np.concatenate([varied, quiet]), sample_rate)
 
 

@@ -14,8 +14,8 @@ from unbabble.model import Task
 from unbabble.stft import Stft
 from unbabble.tiles import Floats, Tiles
 
-_FIRST_CLASSES = 10
-_SURE = 0.97  # classes that are spare with this probability may go together
+FIRST_CLASSES = 12
+_SURE = 0.85  # classes that are spare with this probability may go together
 
 Judge = Callable[[Floats, Tiles], Floats]
 """From features and posteriors to the probability that each class is spare."""
@@ -28,6 +28,8 @@ class Talkers:
     stft: Stft
     weights: Floats
     """(band, talker, frame): each talker's share of the bands of `Bands.spreading`."""
+    delays: Floats
+    """(talker, channel): of the direct path, in seconds."""
 
     @property
     def activity(self) -> Floats:
@@ -41,15 +43,24 @@ class Talkers:
         return np.asarray(np.take(self.weights, near, axis=2, mode="clip").mean(2))
 
 
-def find_talkers(audio: Floats, task: Task) -> Talkers:
-    """Count the talkers, unless the task says how many there are, and find when each is heard."""
+def find_talkers(audio: Floats, task: Task, surplus: int = 8) -> Talkers:
+    """Count the talkers, unless the task says how many there are, and find when each is heard.
+
+    The search for a given number of talkers starts with ``surplus`` more classes.
+    """
     wanted, rule = task.n_sources, Rule.shipped()
-    classes = max(_FIRST_CLASSES, task.max_sources + 2) if wanted is None else wanted + 5
+    least, most = (0, task.max_sources) if wanted is None else (wanted, wanted)
+    classes = max(FIRST_CLASSES, most + 4) if wanted is None else wanted + surplus
     candidates = Candidates.propose(audio, task.sample_rate, classes, task.threads)
-    limits = (0, task.max_sources) if wanted is None else (wanted, wanted)
-    confidence = prune(candidates, lambda features, _: rule.spare(features), *limits)
-    weights = _shares_of_all_points(candidates) if len(candidates) else candidates.mixture.weights
-    return Talkers(len(candidates), confidence if wanted is None else 1.0, candidates.stft, weights)
+    confidence = prune(candidates, lambda features, _: rule.spare(features), least, most)
+    if wanted is not None:
+        confidence = 1.0
+    if not len(candidates):
+        nothing = np.zeros((0, len(audio)), np.float32)
+        return Talkers(0, confidence, candidates.stft, candidates.mixture.weights, nothing)
+    delays = candidates.evidence(candidates.refit(2)).delays
+    weights = _shares_of_all_points(candidates)
+    return Talkers(len(candidates), confidence, candidates.stft, weights, delays)
 
 
 def prune(candidates: Candidates, judge: Judge, least: int, most: int) -> float:
@@ -68,14 +79,12 @@ def prune(candidates: Candidates, judge: Judge, least: int, most: int) -> float:
         confidence, iterations = likeliest, 2
         going = _removable(spare, nearest)[: len(candidates) - least]
         candidates.keep(np.delete(np.arange(len(candidates)), going))
-    if least:
-        candidates.refit(iterations)
     return confidence
 
 
 def _removable(spare: Floats, nearest: NDArray[np.intp]) -> list[int]:
-    """The likeliest spare class, and up to a third of all if they are not each other's stand-ins."""
-    first, *others = np.argsort(-spare, kind="stable")[: max(len(spare) // 3, 1)].tolist()
+    """The likeliest spare class, and up to half of all if they are not each other's stand-ins."""
+    first, *others = np.argsort(-spare, kind="stable")[: max(len(spare) // 2, 1)].tolist()
     going = [first]
     for k in others:
         if spare[k] > _SURE and nearest[k] not in going and k not in nearest[going]:

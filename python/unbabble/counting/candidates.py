@@ -7,19 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble import _core
+from unbabble.delays import peak_delays, steered_scatter, transfer_functions
 from unbabble.mixture import Bands, Mixture
 from unbabble.stft import Stft
-from unbabble.tiles import Complexes, Floats, Tiles, complex_from_tiles, from_tiles, to_tiles
+from unbabble.tiles import Complexes, Floats, Tiles, complex_from_tiles, from_tiles
 from unbabble.whitening import Whitening
 
 _FRAME_SECONDS = 0.048
 _TOP_HZ = 5000
 DIMENSIONS = 4  # more cost time and count no better
 _BAND_WIDTH = 0.5
-_PSEUDO_COUNT = 0.002
+_PSEUDO_COUNT = 0.0005
 _SEED_FRAMES = 192
-_OVERSAMPLING = 4  # of the cross-correlations
-_DIFFUSE = 0.3  # the part of a steered class that is not its direct path
+_DIFFUSE = 0.25  # added to the diagonal of a direct path's scatter
+_FORGETTING = 0.1
 
 
 def onset_spectrogram(audio: Floats, sample_rate: int, threads: int) -> tuple[Stft, Tiles]:
@@ -30,15 +31,18 @@ def onset_spectrogram(audio: Floats, sample_rate: int, threads: int) -> tuple[St
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each class's onsets, summed over frames. All arrays start with (bin, class)."""
+    """Each class's onsets, summed over frames."""
 
     mass: Floats
+    """(bin, class)"""
     phases: Complexes
     """(bin, class, channel): phases relative to channel 0, as unit vectors."""
     extras: Floats
     """(bin, class, 4): strength, loudness, posterior, and the likelihood lost without the class."""
+    delays: Floats
+    """(class, channel): the delays that fit `phases` best, in seconds."""
     direct: Complexes
-    """(bin, class, channel): the pure delays that fit `phases` best."""
+    """(bin, class, channel): their transfer functions."""
 
 
 @dataclass
@@ -58,7 +62,8 @@ class Candidates:
         """Cluster frames by direction, then restart each class from its direct path.
 
         A cluster of frames tends to hold one talker's vowels and another's sibilants. A pure delay
-        ties the bands of one talker together.
+        ties the bands of one talker together. Each class keeps its activity through the restart,
+        which lets talkers in the same direction part again.
         """
         stft, x = onset_spectrogram(audio, sample_rate, threads)
         space = Whitening.fit(x, threads, DIMENSIONS)
@@ -67,45 +72,35 @@ class Candidates:
 
         richest = np.argsort(-np.einsum("btil->t", strength), kind="stable")
         frames = np.sort(richest[: max(_SEED_FRAMES, len(richest) // 5)])
-        seeds = np.take(z, frames, axis=1)
-        similarity = _core.frame_similarity(seeds, np.take(strength, frames, axis=1), threads)
-        activity = _cluster(similarity, frames, classes) + np.float32(0.02)
+        seeds, say = np.take(z, frames, axis=1), np.take(strength, frames, axis=1)
+        members = _cluster(_core.frame_similarity(seeds, say, threads), frames, classes)
+        shares = np.ascontiguousarray(say * (members.T[..., None] + np.float32(0.01)))
         bands = Bands.spreading(stft, len(z), _BAND_WIDTH)
-        mixture = Mixture.from_activity(_core.fit_angular_gaussian, seeds, activity, bands)
-        mixture.fit(seeds, 2, threads, pseudo_count=_PSEUDO_COUNT)
-        mixture.weights = np.ones((len(bands.share), classes, z.shape[1]), np.float32)
+        weights = np.ones((len(bands.share), classes, z.shape[1]), np.float32)
+        scatter = _core.covariances(seeds, shares, threads)
+        mixture = Mixture(_core.fit_angular_gaussian, scatter, weights, bands)
 
         self = cls(stft, space, x, z, strength, loudness, mixture, threads)
-        self.steer(self.evidence(self.refit(3)).direct)
+        posteriors = self.refit(3)
+        for _ in range(2):
+            direct = self.evidence(posteriors).direct
+            mixture.scatter = steered_scatter(direct, space, _DIFFUSE, threads)
+            mixture.weights += _FORGETTING
+            posteriors = self.refit(2, learn_shapes=False)
         return self
 
     def __len__(self) -> int:
-        return self.mixture.scatter.shape[1]
+        return int(self.mixture.scatter.shape[1])
 
-    def refit(self, iterations: int) -> Tiles:
+    def refit(self, iterations: int, *, learn_shapes: bool = True) -> Tiles:
         """Run EM and return the posteriors."""
         return self.mixture.posteriors(
-            self.z, iterations, self.threads, pseudo_count=_PSEUDO_COUNT, emphasis=self.strength
-        )
-
-    def steer(self, direct: Complexes) -> None:
-        """Pull each class towards these transfer functions, and refit its activity."""
-        mixture = self.mixture
-        paths = self.space.apply(to_tiles(direct), self.threads, unit=True)
-        tiles, classes, parts, _ = paths.shape
-        one_each = np.broadcast_to(np.eye(classes)[..., None], (tiles, classes, classes, 16))
-        outer = _core.covariances(paths, one_each.astype(np.float32, order="C"), self.threads)
-        mixture.scatter *= _DIFFUSE / (parts // 2)
-        mixture.scatter += outer
-        mixture.scatter[:, :, :: parts // 2 + 1] += 0.1 / (parts // 2)
-        mixture.weights[:] = 1
-        mixture.fit(
             self.z,
-            3,
+            iterations,
             self.threads,
             pseudo_count=_PSEUDO_COUNT,
             emphasis=self.strength,
-            learn_shapes=False,
+            learn_shapes=learn_shapes,
         )
 
     def keep(self, classes: NDArray[np.intp]) -> None:
@@ -116,13 +111,9 @@ class Candidates:
         sums = _core.class_evidence(self.x, self.strength, self.loudness, posteriors, self.threads)
         phases = complex_from_tiles(sums[:, :, :-4])
         mass = phases[:, :, 0].real + np.float32(1e-3)
-        size = 1 << (2 * _OVERSAMPLING * len(mass) - 1).bit_length()
-        weighted = (phases[:, :, 1:] / np.sqrt(mass)[:, :, None]).transpose(1, 2, 0)
-        delays = np.fft.irfft(weighted, size, norm="ortho").argmax(2)
-        roots = np.exp(np.arange(size, dtype=np.float32) * np.complex64(-2j * np.pi / size))
-        direct = np.ones_like(phases)
-        direct[:, :, 1:] = roots[np.arange(len(mass))[:, None, None] * delays & (size - 1)]
-        return Evidence(mass, phases, from_tiles(sums[:, :, -4:]), direct)
+        delays = peak_delays(phases / np.sqrt(mass)[:, :, None], self.stft)
+        direct = transfer_functions(delays, self.stft, len(mass))
+        return Evidence(mass, phases, from_tiles(sums[:, :, -4:]), delays, direct)
 
 
 def _cluster(similarity: Floats, frames: NDArray[np.intp], classes: int) -> NDArray[np.bool_]:

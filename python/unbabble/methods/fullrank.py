@@ -55,7 +55,8 @@ def fit(
     threads, seed = task.threads, task.seed
     mixture, found = cacgmm.fit(audio, task, Cacgmm(TUNE["first"], TUNE["cit"]), talkers)
     assert isinstance(found.division, np.ndarray)
-    x, space, sources = found.x, mixture.classes.space, mixture.n_sources
+    x, sources = found.x, mixture.n_sources
+    space = Whitening.fit(x, threads, TUNE.get("dims", most_dimensions)(sources))
     model = Gaussians.start(mixture.stft, space, space.apply(x, threads), found.division, threads)
     model.fit(TUNE["it0"], seed, threads, allowed=_allowed(task.guide, model))
 
