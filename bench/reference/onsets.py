@@ -17,7 +17,7 @@ def find_onsets(x: Array, z: Array) -> tuple[Array, Array, Array]:
     peak = np.zeros(power.T.shape, power.dtype)
     for frame, row in enumerate(np.ascontiguousarray(power.T[:-1])):
         np.maximum(0.5 * peak[frame], row, out=peak[frame + 1])
-    rise = 1 - (peak.T + 2 * floor) / power
+    rise = 1 - (peak.T + 5 * floor) / power
     begins = rise > 0.05
     return rise * begins, np.log(power / floor), z * begins[..., None]
 
