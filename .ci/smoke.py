@@ -6,7 +6,7 @@ Usage: python smoke.py [INSTRUCTION_SET ...], which names the sets that the CPU 
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import files
+from importlib.metadata import files, version
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ EXAMPLE = Path(__file__).resolve().parents[1] / "examples/three_talkers.flac"
 
 shipped = {file.name for file in files("unbabble")}
 assert shipped >= {"py.typed", "_core.pyi", "LICENSE", "xsimd.txt", "pybind11.txt"}, shipped
+assert unbabble.__version__ == version("unbabble")
 assert sys.argv[1:] in ([], _core.supported_isas()), _core.supported_isas()
 
 mixture, rate = soundfile.read(EXAMPLE)
