@@ -10,7 +10,7 @@ from unbabble.stft import Stft
 from unbabble.tiles import TILE, Floats, Tiles
 from unbabble.whitening import Whitening
 
-TUNE = dict(ab=0.3, ap=0.15, af=0.07, warm=12, nl=0.5, eh=800)
+TUNE = dict(ab=0.3, ap=0.15, af=0.07, warm=12, nl=1.5, eh=800)
 _EMPHASIS_HZ = 800  # the power model attends most to the band where speech has its energy
 
 

@@ -28,13 +28,6 @@ class Talkers:
     stft: Stft
     weights: Floats
     """(band, talker, frame): each talker's share of the bands of `Bands.spreading`."""
-    delays: Floats
-    """(talker, channel): of the direct path, in seconds."""
-
-    @property
-    def activity(self) -> Floats:
-        """(talker, frame)"""
-        return np.asarray(self.weights[:8].mean(0))
 
     def weights_at(self, stft: Stft, frames: int) -> Floats:
         """`weights` in the frames of a transform with longer ones."""
@@ -53,14 +46,8 @@ def find_talkers(audio: Floats, task: Task, surplus: int = 8) -> Talkers:
     classes = max(FIRST_CLASSES, most + 4) if wanted is None else wanted + surplus
     candidates = Candidates.propose(audio, task.sample_rate, classes, task.threads)
     confidence = prune(candidates, lambda features, _: rule.spare(features), least, most)
-    if wanted is not None:
-        confidence = 1.0
-    if not len(candidates):
-        nothing = np.zeros((0, len(audio)), np.float32)
-        return Talkers(0, confidence, candidates.stft, candidates.mixture.weights, nothing)
-    delays = candidates.evidence(candidates.refit(2)).delays
-    weights = _shares_of_all_points(candidates)
-    return Talkers(len(candidates), confidence, candidates.stft, weights, delays)
+    weights = _shares_of_all_points(candidates) if len(candidates) else candidates.mixture.weights
+    return Talkers(len(candidates), confidence if wanted is None else 1.0, candidates.stft, weights)
 
 
 def prune(candidates: Candidates, judge: Judge, least: int, most: int) -> float:
@@ -93,8 +80,8 @@ def _removable(spare: Floats, nearest: NDArray[np.intp]) -> list[int]:
 
 
 def _shares_of_all_points(candidates: Candidates) -> Floats:
-    threads, old = candidates.threads, candidates.mixture
-    z = candidates.space.apply(candidates.x, threads, unit=True)
+    candidates.refit(2)
+    threads, old, z = candidates.threads, candidates.mixture, candidates.directions
     bands = Bands.spreading(candidates.stft, len(z), 0.2)
     mixture = Mixture(old.kernel, old.scatter, old.weights + np.float32(0.1), bands)
     mixture.fit(z, 4, threads, pseudo_count=0.01, learn_shapes=False)

@@ -1,6 +1,7 @@
 """More classes than there are talkers, fitted to the points where sounds begin."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ DIMENSIONS = 4  # more cost time and count no better
 _BAND_WIDTH = 0.5
 _PSEUDO_COUNT = 0.0005
 _SEED_FRAMES = 192
+_ENVELOPE_TILES = 10
 _DIFFUSE = 0.25  # added to the diagonal of a direct path's scatter
 _FORGETTING = 0.1
 
@@ -39,10 +41,8 @@ class Evidence:
     """(bin, class, channel): phases relative to channel 0, as unit vectors."""
     extras: Floats
     """(bin, class, 4): strength, loudness, posterior, and the likelihood lost without the class."""
-    delays: Floats
-    """(class, channel): the delays that fit `phases` best, in seconds."""
     direct: Complexes
-    """(bin, class, channel): their transfer functions."""
+    """(bin, class, channel): the pure delays that fit `phases` best."""
 
 
 @dataclass
@@ -50,8 +50,10 @@ class Candidates:
     stft: Stft
     space: Whitening
     x: Tiles
+    directions: Tiles
+    """Whitened unit vectors."""
     z: Tiles
-    """Whitened unit vectors at onsets, and zeros elsewhere."""
+    """The directions at onsets, and zeros elsewhere."""
     strength: Tiles
     loudness: Tiles
     mixture: Mixture
@@ -67,7 +69,7 @@ class Candidates:
         """
         stft, x = onset_spectrogram(audio, sample_rate, threads)
         space = Whitening.fit(x, threads, DIMENSIONS)
-        z = space.apply(x, threads, unit=True)
+        directions, z = (space.apply(x, threads, unit=True) for _ in range(2))
         strength, loudness = _core.find_onsets(x, z, threads)
 
         richest = np.argsort(-np.einsum("btil->t", strength), kind="stable")
@@ -80,7 +82,7 @@ class Candidates:
         scatter = _core.covariances(seeds, shares, threads)
         mixture = Mixture(_core.fit_angular_gaussian, scatter, weights, bands)
 
-        self = cls(stft, space, x, z, strength, loudness, mixture, threads)
+        self = cls(stft, space, x, directions, z, strength, loudness, mixture, threads)
         posteriors = self.refit(3)
         for _ in range(2):
             direct = self.evidence(posteriors).direct
@@ -103,6 +105,18 @@ class Candidates:
             learn_shapes=learn_shapes,
         )
 
+    def envelopes(self) -> Floats:
+        """(tile, frame, class): the amplitude that each class takes on its direction alone."""
+        scatter, frames = self.mixture.scatter[:_ENVELOPE_TILES], self.z.shape[1]
+        equal = np.ones((1, len(self), frames), np.float32)
+        mixture = Mixture(_core.fit_angular_gaussian, scatter, equal, Bands.whole(len(scatter)))
+        shares = mixture.posteriors(self.directions[: len(scatter)], 0, self.threads)
+        return np.matmul(shares, self._amplitude)[..., 0]
+
+    @cached_property
+    def _amplitude(self) -> Floats:
+        return np.exp(self.loudness[:_ENVELOPE_TILES] / 3).swapaxes(2, 3)
+
     def keep(self, classes: NDArray[np.intp]) -> None:
         self.mixture.scatter = np.take(self.mixture.scatter, classes, axis=1)
         self.mixture.weights = np.take(self.mixture.weights, classes, axis=1) + np.float32(0.01)
@@ -113,7 +127,7 @@ class Candidates:
         mass = phases[:, :, 0].real + np.float32(1e-3)
         delays = peak_delays(phases / np.sqrt(mass)[:, :, None], self.stft)
         direct = transfer_functions(delays, self.stft, len(mass))
-        return Evidence(mass, phases, from_tiles(sums[:, :, -4:]), delays, direct)
+        return Evidence(mass, phases, from_tiles(sums[:, :, -4:]), direct)
 
 
 def _cluster(similarity: Floats, frames: NDArray[np.intp], classes: int) -> NDArray[np.bool_]:

@@ -6,8 +6,6 @@ import numpy as np
 
 from unbabble import _core
 from unbabble.counting import Talkers
-from unbabble.delays import steered_scatter, transfer_functions
-from unbabble.gaussians import most_dimensions
 from unbabble.guide import Guide
 from unbabble.methods import Cacgmm
 from unbabble.mixture import Bands, Mixture
@@ -80,19 +78,9 @@ def fit(
         weights = np.tile(allowed, (len(bands.share), 1, 1))
         weights[:, -1] = TUNE["na"]
     sources = weights.shape[1] - 1
-    space = Whitening.fit(x, threads, TUNE.get("dims", most_dimensions)(sources))
+    space = Whitening.fit(x, threads, max(sources + 1, 3))
     z = space.apply(x, threads, unit=True)
     mixture = Mixture.from_activity(_core.fit_angular_gaussian, z, weights, bands)
-    if talkers is not None and "diff" in TUNE:
-        direct = transfer_functions(talkers.delays, stft, len(z) * 16)
-        low = stft.tiles_below(TUNE.get("from", 0)) if "from" in TUNE else 0
-        mixture.scatter[low:, :-1] = steered_scatter(direct, space, TUNE["diff"], threads)[low:]
-        if TUNE.get("flat"): mixture.weights[TUNE["flat"]:, :-1] = 1 / sources
-        mixture.fit(z, TUNE.get("fixed", 0), threads, pseudo_count=TUNE["pc"], learn_shapes=False)
-    if "wide" in TUNE:
-        mixture.bands = Bands.spreading(stft, len(x), TUNE["wide"])
-        mixture.fit(z, 5, threads, pseudo_count=TUNE["pc"], align_every=TUNE.get("al", 0))
-        mixture.bands = bands
     masks = mixture.posteriors(
         z, options.iterations, threads, pseudo_count=TUNE["pc"], allowed=allowed,
         align_every=TUNE.get("al", 0)

@@ -19,7 +19,7 @@ from unbabble.stft import Stft
 from unbabble.tiles import Complexes, Floats, Tiles
 from unbabble.whitening import Whitening
 
-TUNE = dict(first=0.128, cit=10, it0=10, stages=[(0.256, 20)], block=6)
+TUNE = dict(first=0.128, cit=10, it0=6, stages=[(0.256, 12), (0.384, 12)], block=6, dims=lambda n: max(n + 1, 4))
 TRACE = []
 
 
@@ -66,7 +66,7 @@ def fit(
         stft = Stft.lasting(seconds, task.sample_rate, *ov)
         masks = _core.power_shares(stft.forward(tracks, threads), threads)
         x = stft.forward(audio, threads)
-        space = Whitening.fit(x, threads, most_dimensions(sources))
+        space = Whitening.fit(x, threads, TUNE.get("dims2", most_dimensions)(sources))
         model = Gaussians.start(stft, space, space.apply(x, threads), masks, threads)
         model.fit(iterations, seed, threads, allowed=_allowed(task.guide, model))
 
