@@ -1,0 +1,191 @@
+"""Time and peak memory of every interface, over many shapes, beside the peers. Prints Markdown.
+
+Each figure comes from a fresh process. A call is timed from audio in memory to audio in memory,
+and the command from starting Python to its exit. Unless a table says otherwise, everything may use
+every core. Needs Linux or macOS, and 2.5 GB of temporary disk for the section `long`.
+"""
+
+import argparse
+import platform
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from paper_rooms import table
+from timing.calls import BLOCKS, CALLS
+from timing.recordings import Shape
+from timing.runner import Measured, Runner
+
+from unbabble import _core
+from unbabble.threads import available_threads
+
+Rows = Iterator[list[object]]
+
+USUAL = Shape()
+COMPARED = [Shape(channels=channels) for channels in (2, 4, 8)]
+RIVALS = (("default", "FastMNMF2"), ("default", "ILRMA"), ("cacgmm", "ssspy cACGMM"))
+
+
+def figures(cost: Measured) -> list[str]:
+    return [f"{cost.seconds:.3g}", f"{cost.megabytes:.0f}"]
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio < 10 else f"{ratio:.0f}×"
+
+
+class Sections:
+    """Each public method prints one part of the report."""
+
+    def __init__(self, runner: Runner, swept: Sequence[str], seed: int | None) -> None:
+        self._run, self._swept, self._seed = runner, swept, seed
+
+    def peers(self) -> None:
+        def rows() -> Rows:
+            for shape in COMPARED:
+                mine = {name: self._run.call(name, shape) for name in dict(RIVALS)}
+                for name, peer in RIVALS:
+                    theirs = self._run.call(peer, shape)
+                    ratio = times(theirs.seconds / mine[name].seconds)
+                    yield [
+                        shape.channels,
+                        name,
+                        *figures(mine[name]),
+                        peer,
+                        *figures(theirs),
+                        ratio,
+                    ]
+
+        header = ["channels", "call", "s", "MB", "peer", "s", "MB", "faster by"]
+        table("Against the peers: 3 talkers, 10 s, 16 kHz", header, rows())
+
+    def calls(self) -> None:
+        self._sweep("Every call", [USUAL], CALLS)
+
+    def blocks(self) -> None:
+        rows = ([name, *figures(self._run.call(name, USUAL))] for name in BLOCKS)
+        table(f"Building blocks: {USUAL}", ["block", "s", "MB"], rows)
+
+    def channels(self) -> None:
+        shapes = [Shape(channels=channels) for channels in (2, 3, 4, 6, 8, 12, 16, 32)]
+        self._sweep("By channels", shapes, self._swept)
+
+    def talkers(self) -> None:
+        self._sweep("By talkers", [Shape(talkers=n) for n in range(1, 9)], self._swept)
+
+    def lengths(self) -> None:
+        shapes = [Shape(seconds=seconds) for seconds in (1, 10, 100, 600)]
+        self._sweep("By length", shapes, self._swept)
+
+    def rates(self) -> None:
+        self._sweep("By sample rate", [Shape(rate=rate) for rate in (16000, 48000)], self._swept)
+
+    def random(self) -> None:
+        seed = int(np.random.default_rng().integers(10**6)) if self._seed is None else self._seed
+        rng = np.random.default_rng(seed)
+        shapes = [
+            Shape(
+                int(rng.integers(2, 14)),
+                int(rng.integers(1, 7)),
+                round(float(np.exp(rng.uniform(np.log(2), np.log(60)))), 2),
+                int(rng.choice([8000, 11025, 16000, 22050, 32000, 44100, 48000])),
+            )
+            for _ in range(5)
+        ]
+        self._sweep(f"Random shapes, from `--seed {seed}`", shapes, self._swept)
+
+    def threads(self) -> None:
+        def row(shape: Shape) -> list[object]:
+            one, two = (self._run.call("default", shape, threads=n).seconds for n in (1, 2))
+            serial = 2 * two / one - 1
+            return [shape.channels, f"{one:.3g}", f"{two:.3g}", times(one / two), f"{serial:.0%}"]
+
+        title = "Threads, on the default call. The serial fraction is Amdahl's: 2 / gain - 1"
+        header = ["channels", "one thread, s", "two threads, s", "gain", "serial fraction"]
+        table(title, header, map(row, COMPARED))
+
+    def isas(self) -> None:
+        isas = _core.supported_isas()[::-1]
+
+        def row(shape: Shape) -> list[object]:
+            seconds = [self._run.call("default", shape, isa=isa).seconds for isa in isas]
+            return [shape.channels, *(f"{s:.3g} ({times(s / seconds[0])})" for s in seconds)]
+
+        title = "Instruction sets, on the default call, in seconds"
+        table(title, ["channels", *isas], map(row, COMPARED))
+
+    def peak(self) -> None:
+        peak = self._run.gigaflops("matmul_rate")
+
+        def row(channels: int, classes: int) -> list[object]:
+            rate = self._run.gigaflops("em_rate", channels=channels, classes=classes)
+            return [channels, classes, rate, f"{rate / peak:.0%}"]
+
+        table(
+            "The fused E and M pass on one thread, at (4 K + 3) M² flop a point. The FMA peak is "
+            f"taken as the best rate of a large float32 BLAS matrix product: {peak:.0f} Gflop/s",
+            ["channels M", "classes K", "Gflop/s", "of the BLAS rate"],
+            (row(channels, classes) for channels in (4, 8) for classes in (4, 6)),
+        )
+
+    def long(self) -> None:
+        def row(minutes: int) -> list[object]:
+            cost = self._run.command("default", Shape(8, 4, 60 * minutes))
+            return [minutes, cost.found, *figures(cost), times(60 * minutes / cost.seconds)]
+
+        header = ["minutes", "found", "s", "MB", "real time"]
+        table("The command on 8 channels and 4 talkers at 16 kHz", header, map(row, (6, 60)))
+
+    def _sweep(self, title: str, shapes: Iterable[Shape], names: Sequence[str]) -> None:
+        def row(shape: Shape, name: str) -> list[object]:
+            call = self._run.call(name, shape)
+            if name in BLOCKS:
+                return [shape, name, "", *figures(call), "", "", ""]
+            command = self._run.command(name, shape)
+            added = f"{command.seconds - call.seconds:.2f}"
+            return [shape, name, call.found, *figures(call), *figures(command), added]
+
+        header = ["shape", "call", "tracks", "s", "MB", "command, s", "MB", "command adds, s"]
+        table(title, header, (row(shape, name) for shape in shapes for name in names))
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return (
+        f"{named[1] if named else platform.machine()}, {available_threads()} cores, "
+        f"{_core.supported_isas()[-1]}; Python {platform.python_version()}, NumPy {np.__version__}"
+    )
+
+
+def main() -> None:
+    known = [name for name in vars(Sections) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"default: {' '.join(known)}")
+    parser.add_argument(
+        "--calls",
+        nargs="+",
+        choices=("all", *CALLS, *BLOCKS),
+        default=["default"],
+        help="what to time over channels, talkers, lengths, rates and random shapes",
+    )
+    parser.add_argument(
+        "--budget", type=float, default=1.0, metavar="S", help="repeat each run for this long"
+    )
+    parser.add_argument("--seed", type=int, help="of the random shapes; by default a new one")
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(known):
+        parser.error(f"no section is named {min(unknown)}; choose from {', '.join(known)}")
+
+    print(hardware(), flush=True)
+    swept = (*CALLS, *BLOCKS) if "all" in args.calls else args.calls
+    with tempfile.TemporaryDirectory() as folder:
+        sections = Sections(Runner(Path(folder), args.budget), swept, args.seed)
+        for name in args.sections or known:
+            getattr(sections, name)()
+
+
+if __name__ == "__main__":
+    main()
