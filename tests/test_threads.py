@@ -1,0 +1,87 @@
+"""Whole calls under threads, fork and Ctrl-C. Small, so that ThreadSanitizer can run them.
+
+test_paper_methods.py varies the thread count for the published methods.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scenes import scene
+
+import unbabble
+
+RATE = 8000
+METHODS = ("fullrank", "cacgmm", "watson", "hermitian")
+
+
+def mixture(repeats=1):
+    return np.tile(scene(2, 3, seconds=2, rate=RATE, rt60=0.2)[0], (repeats, 1))
+
+
+def tracks(method="fullrank", threads=3):
+    return unbabble.separate(mixture(), RATE, 2, method, threads=threads).sources
+
+
+@pytest.mark.parametrize(
+    ("repeats", "options"),
+    [
+        (1, {}),
+        (1, {"method": "cacgmm"}),
+        (1, {"filter": "mvdr", "images": True}),
+        (1, {"method": "watson", "filter": "wiener"}),
+        (24, {"n_sources": 2}),
+    ],
+    ids=str,
+)
+def test_same_result_on_any_number_of_threads(repeats, options):
+    one, *others = (
+        unbabble.separate(mixture(repeats), RATE, threads=threads, **options)
+        for threads in (1, 2, 5)
+    )
+    assert one.sources.any()
+    for other in others:
+        np.testing.assert_array_equal(other.sources, one.sources)
+        np.testing.assert_array_equal(other.images, one.images)
+        assert (other.confidence, other.segments) == (one.confidence, one.segments)
+
+
+def test_concurrent_calls_equal_calls_in_turn():
+    expected = [tracks(method) for method in METHODS]
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(tracks, METHODS * 2)), expected * 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_call_works_after_fork():
+    expected = tracks()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(tracks).get(timeout=300), expected)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_ctrl_c_ends_a_call_and_leaves_nothing_behind(threads):
+    expected, running = tracks(), set(threading.enumerate())
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer, seen = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]), []
+
+    def progress(done):
+        if not seen:
+            timer.start()
+        seen.append(done)
+
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            unbabble.separate(mixture(300), RATE, threads=threads, progress=progress)
+    finally:
+        timer.join()
+        signal.signal(signal.SIGINT, previous)
+    assert seen[-1] < 1
+    for helper in set(threading.enumerate()) - running:  # one may have been starting
+        helper.join(60)
+    assert set(threading.enumerate()) <= running
+    np.testing.assert_array_equal(tracks(), expected)
