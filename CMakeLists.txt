@@ -29,11 +29,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # Small matrices stay in registers only w
 endif()
 if(UNBABBLE_SANITIZE)
   add_compile_options(-fsanitize=${UNBABBLE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_definitions(UNBABBLE_MOST_FIXED=2)
   add_link_options(-fsanitize=${UNBABBLE_SANITIZE})
 endif()
 
 set(isas baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64"
+   AND NOT UNBABBLE_SANITIZE STREQUAL "thread")
   list(APPEND isas avx2 avx512)
   add_compile_definitions(UNBABBLE_X86)
   if(MSVC)

@@ -12,7 +12,7 @@ from unbabble import _core
 from unbabble.tiles import TILE, hermitian_from_tiles, hermitian_to_tiles, to_tiles
 
 SMOOTHING = (0.3, 0.15, 0.07)
-WARM_UP = 12
+WARM_UP = 10
 
 
 def _read(problem: Problem, power: Array, covariance: Array) -> tuple[Array, Array]:
@@ -47,7 +47,7 @@ def fit_fullrank(problem: Problem, **options: Any) -> Case:
     tiles = to_tiles(x), to_tiles(power), hermitian_to_tiles(covariance)
     single = [array.astype(np.float32) for array in (activations, emphasis)]
     options = {"iterations": 3, **options}
-    tiled = {**options, "tune": [*SMOOTHING, WARM_UP, 0, 0, 0, 0]}
+    tiled = dict(options)
     if "allowed" in options:
         tiled["allowed"] = options["allowed"].astype(np.float32, order="C")
 

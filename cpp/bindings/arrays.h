@@ -79,7 +79,7 @@ struct NewTiles {
   NewTiles(Index count, Index rows, Index columns) {
     py::array_t<float> storage((count * rows * columns + 1) * kTile);
     const auto address = reinterpret_cast<std::uintptr_t>(storage.data());
-    view = {storage.mutable_data() + (64 - address % 64) % 64 / sizeof(float),
+    view = {storage.mutable_data() + (64 - address % 64) % 64 / 4,
             {count, rows, columns, kTile}};
     array = py::array_t<float>(view.shape, view.data, storage);
   }

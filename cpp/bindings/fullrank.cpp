@@ -29,7 +29,7 @@ py::tuple py_start_fullrank(const py::array& x, const py::array& masks, float no
 void py_fit_fullrank(const py::array& x, const py::array& power, const py::array& covariance,
                      const py::array& activations, const py::array& emphasis,
                      const std::optional<py::array>& allowed, int iterations, bool learn_covariance,
-                     std::array<float, 8> tune, int threads) {
+                     int threads) {
   FullRankProblem problem;
   problem.observations = spectrogram("x", x);
   problem.power = per_class<float>("power", power, problem.observations);
@@ -41,7 +41,6 @@ void py_fit_fullrank(const py::array& x, const py::array& power, const py::array
   if (allowed) problem.allowed = view<const float, 2>("allowed", *allowed, {classes - 1, frames});
   problem.iterations = iterations;
   problem.learn_covariance = learn_covariance;
-  problem.tune = tune;
   launch(threads, UNBABBLE_DISPATCH(fit_fullrank), problem);
 }
 
@@ -66,7 +65,7 @@ void bind_fullrank(py::module_& module) {
   module.def("start_fullrank", &py_start_fullrank);
   module.def("fit_fullrank", &py_fit_fullrank, "x"_a, "power"_a, "covariance"_a, "activations"_a,
              "emphasis"_a, py::kw_only(), "allowed"_a = py::none(), "iterations"_a,
-             "learn_covariance"_a = true, "tune"_a, "threads"_a = 1);
+             "learn_covariance"_a = true, "threads"_a = 1);
   module.def("wiener", &py_wiener);
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr float kLoading = 1e-4F;  // on R: it bounds the condition of S to what float32 can invert
 constexpr float kSilence = 1e-7F;
 constexpr float kLeastShare = 1e-3F;
-constexpr int kWarmUpSteps = 6;    // of W H, before it is first used
+constexpr int kWarmUpSteps = 10;   // of W H, before it is first used
 
 // r += r g r, unless rounding would leave r without an inverse.
 void add_sandwich(Index m, const Vec* g, Vec* r) {
@@ -164,7 +164,7 @@ void fit_fullrank<kIsa>(const FullRankProblem& problem, Team& team) {
     prior.publish(tile);
   });
   const auto nothing = [](Index /*tile*/) {};
-  for (int step = 0; step < problem.tune[3]; ++step) prior.step(team, step == 0, false, nothing);
+  for (int step = 0; step < kWarmUpSteps; ++step) prior.step(team, step == 0, false, nothing);
   for (int iteration = 0; iteration < problem.iterations; ++iteration) {
     prior.step(team, iteration > 0, true, [&](Index tile) {
       with_channels(problem.observations.shape[2] / 2, [&](auto m) {

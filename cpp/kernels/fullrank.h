@@ -25,7 +25,6 @@ struct FullRankProblem {
   View<const float, 2> allowed;    // (source, frame) factor on v; optional
   int iterations = 0;
   bool learn_covariance = true;
-  std::array<float, 8> tune{};
 };
 
 template <Isa>

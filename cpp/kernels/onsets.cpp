@@ -1,5 +1,7 @@
 #include "kernels/onsets.h"
 
+#include <numbers>
+
 #include "simd/hermitian.h"
 #include "simd/quiet.h"
 
@@ -10,7 +12,8 @@ constexpr float kDecay = 0.5F;         // of the peak, per frame
 constexpr float kAboveFloor = 5.F;     // steady noise seldom rises this far over its floor
 constexpr float kSlight = 0.05F;       // strength
 constexpr float kEmptyPower = 1e-6F;   // per channel, for audio of unit rms
-constexpr Index kRowsPerTask = 8;
+constexpr Index kBlock = 24;  // rows and columns of a block of similarities
+constexpr Index kDepth = 64;
 
 // Leaves P in `power`.
 void smoothed_power(ConstTiles x, Index tile, Tiles power) {
@@ -33,30 +36,19 @@ void smoothed_power(ConstTiles x, Index tile, Tiles power) {
   }
 }
 
-template <class Channels>
-void similarity_rows(Channels m, ConstTiles z, ConstTiles weights, Index first_row,
-                     View<float, 2> out) {
-  const Index last_row = std::min(first_row + kRowsPerTask, z.shape[1]);
-  Buffer sums = zeros(kRowsPerTask * last_row);
-  for (Index bin = 0; bin < z.shape[0] * kTile; bin += kWidth) {
-    const Lanes lanes{bin / kTile, bin % kTile};
-    for (Index i = first_row; i < last_row; ++i) {
-      Column<Channels> row;
-      load_column(m, lanes, z, i, row.data());
-      const Vec weight = lanes.load(weights, i, 0);
-      for (Index j = 0; j <= i; ++j) {
-        Column<Channels> column;
-        load_column(m, lanes, z, j, column.data());
-        const Vec excess = inner(m, row.data(), column.data()).norm() - 1.F / static_cast<float>(m);
-        Vec& sum = sums[(i - first_row) * last_row + j];
-        sum = xsimd::fma(excess, weight * lanes.load(weights, j, 0), sum);
-      }
-    }
-  }
-  for (Index i = first_row; i < last_row; ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      *out.at(i, j) = *out.at(j, i) = xsimd::reduce_add(sums[(i - first_row) * last_row + j]);
-    }
+// Rows whose dot products are the similarities: w (z z^H - I / M), with the root of 2 on each
+// entry off the diagonal. They are (frame, bin vector, M * M), and end in zeros.
+void similarity_features(Lanes lanes, ConstTiles z, ConstTiles weights, Index stride, Vec* rows) {
+  const Index m = z.shape[2] / 2;
+  rows += (lanes.tile * kTile + lanes.first) / kWidth * m * m;
+  for (Index t = 0; t < z.shape[1]; ++t) {
+    Column<Index> column;
+    Vec* h = rows + t * stride;
+    load_column(m, lanes, z, t, column.data());
+    outer(m, column.data(), h);
+    add_to_diagonal(m, h, -trace(m, h) / static_cast<float>(m));
+    scale(m, h, lanes.load(weights, t, 0) * std::numbers::sqrt2_v<float>);
+    for (Index i = 0; i < m; ++i) h[i * m + i] *= 1 / std::numbers::sqrt2_v<float>;
   }
 }
 
@@ -130,9 +122,28 @@ void find_onsets<kIsa>(ConstTiles x, Tiles z, Tiles strength, Tiles loudness, Te
 
 template <>
 void frame_similarity<kIsa>(ConstTiles z, ConstTiles weights, View<float, 2> out, Team& team) {
-  const Index tasks = (z.shape[1] + kRowsPerTask - 1) / kRowsPerTask;
-  with_channels(z.shape[2] / 2, [&](auto m) {
-    team.run(tasks, [&](Index task) { similarity_rows(m, z, weights, task * kRowsPerTask, out); });
+  const Index frames = z.shape[1];
+  const Index length = z.shape[0] * (kTile / kWidth) * z.shape[2] * z.shape[2] / 4;
+  const Index stride = length | 1;  // odd, so that rows do not compete for cache sets
+  const Index blocks = (frames + kBlock - 1) / kBlock;
+  Buffer rows = zeros(blocks * kBlock * stride);
+  for_lanes(team, z.shape[0],
+            [&](Lanes lanes) { similarity_features(lanes, z, weights, stride, rows.data()); });
+  team.run(blocks * blocks, [&](Index task) {
+    const Index top = task % blocks * kBlock;
+    const Index left = task / blocks * kBlock;
+    if (left > top) return;
+    Buffer sums = zeros(kBlock * kBlock);
+    for (Index first = 0; first < length; first += kDepth) {
+      multiply<true>({&rows[top * stride + first], stride, 1},
+                     {&rows[left * stride + first], 1, stride}, kBlock,
+                     std::min(kDepth, length - first), kBlock, sums.data());
+    }
+    for (Index i = top; i < std::min(top + kBlock, frames); ++i) {
+      for (Index j = left; j < std::min(left + kBlock, i + 1); ++j) {
+        *out.at(i, j) = *out.at(j, i) = xsimd::reduce_add(sums[(i - top) * kBlock + j - left]);
+      }
+    }
   });
 }
 

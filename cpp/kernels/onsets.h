@@ -15,6 +15,7 @@ template <Isa>
 void find_onsets(ConstTiles x, Tiles z, Tiles strength, Tiles loudness, Team& team);
 
 // out[i, j] = sum over bins of w_i w_j (|z_i^H z_j|^2 - 1 / M), for unit vectors z and weights w.
+// Points where z is zero add nothing.
 template <Isa>
 void frame_similarity(ConstTiles z, ConstTiles weights, View<float, 2> out, Team& team);
 

@@ -64,6 +64,11 @@ class PowerModel {
   }
 
  private:
+  // Weights of a point's neighbours. Sound rings on, so the past says more than the future.
+  static constexpr float kAcrossBins = 0.3F;
+  static constexpr float kFromEarlier = 0.15F;
+  static constexpr float kFromLater = 0.07F;
+
   using Patterns = std::array<Vec, kPatterns>;
 
   // (frame, pattern) numerators of the update of H, and then a row of denominators.
@@ -72,9 +77,6 @@ class PowerModel {
   }
 
   void smooth_amplitude(Index tile, Index k) {
-    const float across_bins = problem_.tune[0];
-    const float from_earlier = problem_.tune[1];
-    const float from_later = problem_.tune[2];
     const Index count = frames_ * sources_;
     const float* lower = &edges_[(tile > 0 ? 2 * tile - 1 : 0) * count + k];
     const float* upper = &edges_[std::min(2 * tile + 2, 2 * tiles_ - 1) * count + k];
@@ -91,7 +93,7 @@ class PowerModel {
         const Vec over(first + kWidth < kTile ? row[first + kWidth] : upper[t * sources_]);
         const Vec sides = xsimd::select(lowest, under, xsimd::rotate_right<1>(here)) +
                           xsimd::select(highest, over, xsimd::rotate_left<1>(here));
-        out[first / kWidth] = sides * across_bins + here * (1 - 2 * across_bins);
+        out[first / kWidth] = sides * kAcrossBins + here * (1 - 2 * kAcrossBins);
       }
       return out;
     };
@@ -100,8 +102,8 @@ class PowerModel {
     for (Index t = 0; t < frames_; ++t) {
       const Row later = t + 1 < frames_ ? over_bins(t + 1) : now;
       for (Index i = 0; i < kTile / kWidth; ++i) {
-        const Vec blend = earlier[i] * from_earlier + later[i] * from_later +
-                          now[i] * (1 - from_earlier - from_later);
+        const Vec blend = earlier[i] * kFromEarlier + later[i] * kFromLater +
+                          now[i] * (1 - kFromEarlier - kFromLater);
         blend.store_unaligned(power_.at(tile, t, k, i * kWidth));
       }
       earlier = now;

@@ -98,7 +98,10 @@ inline constexpr Index kCapacity = kMaxChannels;
 template <Index M>
 inline constexpr Index kCapacity<Fixed<M>> = M;
 
-inline constexpr Index kMostFixed = 8;
+#ifndef UNBABBLE_MOST_FIXED  // lowered in sanitizer builds, which compile slowly
+#define UNBABBLE_MOST_FIXED 8
+#endif
+inline constexpr Index kMostFixed = UNBABBLE_MOST_FIXED;
 
 // Calls body(m), with m a constant for the common channel counts.
 template <Index M = 2, class Body>

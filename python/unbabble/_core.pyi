@@ -7,6 +7,7 @@ _Floats = NDArray[np.float32]
 
 TILE: int
 MAX_CLASSES: int
+PATTERNS: int
 
 def supported_isas() -> list[str]: ...
 def select_isa(name: str, /) -> None: ...
@@ -21,7 +22,37 @@ def whitening(
     covariance: _Floats, rows: int, loading: float, threads: int, /
 ) -> tuple[_Floats, _Floats]: ...
 def transform(matrix: _Floats, x: _Floats, unit: bool, threads: int, /) -> _Floats: ...
+def power_shares(x: _Floats, threads: int, /) -> _Floats: ...
 def apply_masks(masks: _Floats, x: _Floats, classes: int, threads: int, /) -> _Floats: ...
+
+# The full-rank model: cpp/kernels/fullrank.h
+
+def start_fullrank(
+    x: _Floats, masks: _Floats, noise_level: float, threads: int, /
+) -> tuple[_Floats, _Floats]: ...
+def fit_fullrank(
+    x: _Floats,
+    power: _Floats,
+    covariance: _Floats,
+    activations: _Floats,
+    emphasis: _Floats,
+    *,
+    allowed: _Floats | None = None,
+    iterations: int,
+    learn_covariance: bool = True,
+    threads: int = 1,
+) -> None: ...
+def wiener(
+    x: _Floats, power: _Floats, covariance: _Floats, mixing: _Floats, sources: int, threads: int, /
+) -> _Floats: ...
+
+# Onsets: cpp/kernels/onsets.h
+
+def find_onsets(x: _Floats, z: _Floats, threads: int, /) -> tuple[_Floats, _Floats]: ...
+def frame_similarity(z: _Floats, weights: _Floats, threads: int, /) -> _Floats: ...
+def class_evidence(
+    x: _Floats, strength: _Floats, loudness: _Floats, posteriors: _Floats, threads: int, /
+) -> _Floats: ...
 
 # Mixtures: cpp/kernels/mixture.h
 

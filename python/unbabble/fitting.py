@@ -28,7 +28,8 @@ def fit(audio: Floats, task: Task, options: methods.Options) -> tuple[Model, Exp
         return Masking(watson.fit(audio, task, options)), None
     if isinstance(options, methods.Hermitian):
         return Masking(hermitian.fit(audio, task, options)), None
-    talkers = None if task.guide else find_talkers(audio, task)
+    surplus = 3 if isinstance(options, methods.Cacgmm) else 8
+    talkers = None if task.guide else find_talkers(audio, task, surplus)
     if talkers is not None and talkers.count == 0:
         return Nobody.at(task.sample_rate, len(audio), talkers.confidence), None
     if isinstance(options, methods.Cacgmm):

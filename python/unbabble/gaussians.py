@@ -10,13 +10,13 @@ from unbabble.stft import Stft
 from unbabble.tiles import TILE, Floats, Tiles
 from unbabble.whitening import Whitening
 
-TUNE = dict(ab=0.3, ap=0.15, af=0.07, warm=12, nl=1.5, eh=800)
+_NOISE_START = 3.0  # times the noise floor: EM lowers the noise more readily than it raises it
 _EMPHASIS_HZ = 800  # the power model attends most to the band where speech has its energy
 
 
 def most_dimensions(sources: int) -> int:
     """More channels are reduced to this many, which a few seconds of speech can still describe."""
-    return max(8, sources + 2)
+    return sources + 2
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Gaussians:
     @classmethod
     def start(cls, stft: Stft, space: Whitening, y: Tiles, masks: Tiles, threads: int) -> Self:
         """From masks for the sources and the noise."""
-        return cls(stft, space, y, *_core.start_fullrank(y, masks, TUNE["nl"], threads))
+        return cls(stft, space, y, *_core.start_fullrank(y, masks, _NOISE_START, threads))
 
     @property
     def n_sources(self) -> int:
@@ -60,11 +60,10 @@ class Gaussians:
             self.power,
             self.covariance,
             activations,
-            1 / (1 + np.square(hz / TUNE["eh"])),
+            1 / (1 + np.square(hz / _EMPHASIS_HZ)),
             allowed=allowed,
             iterations=iterations,
             learn_covariance=learn_covariance,
-            tune=[TUNE["ab"], TUNE["ap"], TUNE["af"], TUNE["warm"], 0, 0, 0, 0],
             threads=threads,
         )
         return self

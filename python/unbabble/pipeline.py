@@ -34,6 +34,7 @@ class _Job:
     def __init__(self, recording: Recording, settings: Settings, turns: Turns | None) -> None:
         self.settings = settings
         self.rig = rig = inspect(recording, settings)
+        self.warnings = list(rig.warnings)
         self.rate, self.length = rig.sample_rate, rig.n_samples
         self.rows = np.roll(np.arange(len(rig.channels)), -rig.reference)
         self.whole = self.length <= sampling.SAMPLE_SECONDS * self.rate
@@ -52,6 +53,8 @@ class _Job:
         fitting.check_guidable(self.settings.method)
         seconds = self.length / self.rate
         guide = Guide.of([turn for turn in turns if turn[1] < seconds])
+        if late := sum(turn[1] >= seconds for turn in turns):
+            self.warnings.append(f"{late} of the guide's turns start after the recording has ended")
         talkers = len(guide.names)
         if not 1 <= talkers <= MAX_SOURCES:
             raise InputError(
@@ -123,7 +126,7 @@ class _Job:
         speech = segments.find_speech(levels, step_seconds, self.length / self.rate)
         order, in_order = segments.by_first_speech(speech, model.n_sources)
         names = [f"source_{source + 1}" for source in range(len(order))]
-        warnings = list(self.rig.warnings)
+        warnings = list(self.warnings)
         if self.task.n_sources is None and model.n_sources == self.task.max_sources:
             warnings.append(
                 f"the count reached max_sources ({model.n_sources}); raise it if more people talk"

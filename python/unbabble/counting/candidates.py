@@ -136,7 +136,7 @@ def _cluster(similarity: Floats, frames: NDArray[np.intp], classes: int) -> NDAr
     links = similarity * scale * scale[:, None]
     links[np.abs(frames[:, None] - frames) < 2] = 0  # these share samples, whoever speaks
     # Frames of one talker are like the same other frames, even if they share no bins themselves.
-    alike = links @ links
+    alike = np.vecdot(links[:, None], links)  # not BLAS, whose idle threads would spin on our cores
     support = np.sqrt(np.diag(alike)) + 1e-6
     alike /= support * support[:, None]
 
@@ -147,6 +147,6 @@ def _cluster(similarity: Floats, frames: NDArray[np.intp], classes: int) -> NDAr
     closeness = alike[seeds]
     for _ in range(5):
         members = (closeness.argmax(0) == np.arange(classes)[:, None]) * support
-        closeness = members @ alike
+        closeness = np.vecdot(members[:, None], alike)
         closeness /= np.sqrt(np.abs((closeness * members).sum(1, keepdims=True)) + 1e-9)
     return np.asarray(closeness.argmax(0) == np.arange(classes)[:, None])

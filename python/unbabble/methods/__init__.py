@@ -4,23 +4,56 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from unbabble.errors import InputError
+from unbabble.methods.checks import number
 from unbabble.methods.paper_options import PAPER_METHODS, Hermitian, Watson
 
 
 @dataclass(frozen=True)
 class FullRank:
-    """The default: an angular Gaussian mixture refined by a full-rank spatial model."""
+    """The default: an angular Gaussian mixture refined by a full-rank spatial model.
 
+    Attributes
+    ----------
+    frame_seconds
+        Length of the last stage's frames. By default it is chosen from the room's decay.
+    iterations
+        Of the last stage; the earlier ones take half and two thirds as many. More are a little
+        better and slower.
+    """
+
+    frame_seconds: float | None = None
+    iterations: int = 12
     default_filter: ClassVar[str] = "wiener"
+
+    def __post_init__(self) -> None:
+        if self.frame_seconds is not None:
+            number(self, "frame_seconds", float, 0.032, 1)
+        number(self, "iterations", int, 1, 10_000)
 
 
 @dataclass(frozen=True)
 class Cacgmm:
-    """The quick choice: a complex angular central Gaussian mixture with a noise class."""
+    """The quick choice: a complex angular central Gaussian mixture with a noise class.
+
+    Attributes
+    ----------
+    frame_seconds
+        Length of a frame.
+    overlap
+        How many frames cover each sample.
+    iterations
+        Of EM.
+    """
 
     frame_seconds: float = 0.128
-    iterations: int = 10
+    overlap: int = 2
+    iterations: int = 8
     default_filter: ClassVar[str] = "mask"
+
+    def __post_init__(self) -> None:
+        number(self, "frame_seconds", float, 0.008, 1)
+        number(self, "overlap", int, 2, 8)
+        number(self, "iterations", int, 1, 10_000)
 
 
 Options = FullRank | Cacgmm | Watson | Hermitian

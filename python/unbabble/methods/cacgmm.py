@@ -14,7 +14,9 @@ from unbabble.stft import Stft
 from unbabble.tiles import Complexes, Floats, Tiles, complex_from_tiles, hermitian_from_tiles
 from unbabble.whitening import Whitening
 
-TUNE = dict(width=0.15, pc=0.005, na=0.15)
+_BAND_WIDTH = 0.15
+_PSEUDO_COUNT = 0.005
+_NOISE_WEIGHT = 0.15  # at the start
 _WEIGHT_ITERATIONS = 5  # when the classes are known
 
 
@@ -29,14 +31,14 @@ class Classes:
     def masks(self, x: Tiles, guide: Guide | None, threads: int) -> Tiles:
         """The posteriors in any spectrogram."""
         z = self.space.apply(x, threads, unit=True)
-        bands = Bands.spreading(self.stft, len(z), TUNE["width"])
+        bands = Bands.spreading(self.stft, len(z), _BAND_WIDTH)
         weights = np.ones((len(bands.share), self.scatter.shape[1], z.shape[1]), np.float32)
         return Mixture(_core.fit_angular_gaussian, self.scatter, weights, bands).posteriors(
             z,
             _WEIGHT_ITERATIONS,
             threads,
             learn_shapes=False,
-            pseudo_count=TUNE["pc"],
+            pseudo_count=_PSEUDO_COUNT,
             allowed=_allowed(guide, self.stft, z.shape[1]),
         )
 
@@ -63,27 +65,27 @@ class CacgmmModel:
 
 
 def fit(
-    audio: Floats, task: Task, options: Cacgmm, talkers: Talkers | None, top_hz: float = np.inf
+    audio: Floats, task: Task, options: Cacgmm, talkers: Talkers | None
 ) -> tuple[CacgmmModel, Explanation]:
     """Fit the mixture from the talkers' activities, or from the task's guide if there are none."""
     threads = task.threads
-    stft = Stft.lasting(options.frame_seconds, task.sample_rate, TUNE.get("ov", 4))
-    x = stft.forward(audio, threads, top_hz)
+    stft = Stft.lasting(options.frame_seconds, task.sample_rate, options.overlap)
+    x = stft.forward(audio, threads)
     allowed = _allowed(task.guide, stft, x.shape[1])
-    bands = Bands.spreading(stft, len(x), TUNE["width"])
+    bands = Bands.spreading(stft, len(x), _BAND_WIDTH)
     if talkers is not None:
-        weights = _with_row(talkers.weights_at(stft, x.shape[1]), TUNE["na"])
+        weights = _with_row(talkers.weights_at(stft, x.shape[1]), _NOISE_WEIGHT)
     else:
         assert allowed is not None
         weights = np.tile(allowed, (len(bands.share), 1, 1))
-        weights[:, -1] = TUNE["na"]
+        weights[:, -1] = _NOISE_WEIGHT
     sources = weights.shape[1] - 1
+    # In more dimensions, classes come to describe how a sound rings and not who made it.
     space = Whitening.fit(x, threads, max(sources + 1, 3))
     z = space.apply(x, threads, unit=True)
     mixture = Mixture.from_activity(_core.fit_angular_gaussian, z, weights, bands)
     masks = mixture.posteriors(
-        z, options.iterations, threads, pseudo_count=TUNE["pc"], allowed=allowed,
-        align_every=TUNE.get("al", 0)
+        z, options.iterations, threads, pseudo_count=_PSEUDO_COUNT, allowed=allowed
     )
     confidence = 1.0 if talkers is None else talkers.confidence
     model = CacgmmModel(stft, sources, confidence, Classes(stft, space, mixture.scatter))

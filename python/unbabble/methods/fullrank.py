@@ -19,8 +19,8 @@ from unbabble.stft import Stft
 from unbabble.tiles import Complexes, Floats, Tiles
 from unbabble.whitening import Whitening
 
-TUNE = dict(first=0.128, cit=10, it0=6, stages=[(0.256, 12), (0.384, 12)], block=6, dims=lambda n: max(n + 1, 4))
-TRACE = []
+_MIXTURE = Cacgmm(frame_seconds=0.128, overlap=3, iterations=10)
+_BLOCK_ITERATIONS = 6
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class FullRankModel:
         model.covariance[:] = self.classes.scatter
         model.power[:, :, -1:] = self.noise
         allowed = _allowed(guide, model)
-        model.fit(TUNE["block"], self.seed, threads, allowed=allowed, learn_covariance=False)
+        model.fit(_BLOCK_ITERATIONS, self.seed, threads, allowed=allowed, learn_covariance=False)
         return Explanation(x, model)
 
     def steering(self) -> Complexes:
@@ -52,28 +52,59 @@ class FullRankModel:
 def fit(
     audio: Floats, task: Task, options: FullRank, talkers: Talkers | None
 ) -> tuple[FullRankModel, Explanation]:
-    threads, seed = task.threads, task.seed
-    mixture, found = cacgmm.fit(audio, task, Cacgmm(TUNE["first"], TUNE["cit"]), talkers)
-    assert isinstance(found.division, np.ndarray)
-    x, sources = found.x, mixture.n_sources
-    space = Whitening.fit(x, threads, TUNE.get("dims", most_dimensions)(sources))
-    model = Gaussians.start(mixture.stft, space, space.apply(x, threads), found.division, threads)
-    model.fit(TUNE["it0"], seed, threads, allowed=_allowed(task.guide, model))
+    threads, rate, length = task.threads, task.sample_rate, audio.shape[1]
+    mixture, found = cacgmm.fit(audio, task, _MIXTURE, talkers)
+    sources = mixture.n_sources
 
-    for seconds, iterations, *ov in TUNE["stages"]:
-        tracks = model.stft.inverse(model.wiener(sources + 1, 1, threads), audio.shape[1], threads)
-        TRACE.append(tracks[:-1])
-        stft = Stft.lasting(seconds, task.sample_rate, *ov)
+    def refine(stft: Stft, x: Tiles, masks: Tiles, space: Whitening, iterations: int) -> Gaussians:
+        model = Gaussians.start(stft, space, space.apply(x, threads), masks, threads)
+        return model.fit(iterations, task.seed, threads, allowed=_allowed(task.guide, model))
+
+    def tracks_of(model: Gaussians) -> Floats:
+        return model.stft.inverse(model.wiener(sources + 1, 1, threads), length, threads)
+
+    def restart(tracks: Floats, stft: Stft, iterations: int) -> tuple[Tiles, Gaussians]:
         masks = _core.power_shares(stft.forward(tracks, threads), threads)
         x = stft.forward(audio, threads)
-        space = Whitening.fit(x, threads, TUNE.get("dims2", most_dimensions)(sources))
-        model = Gaussians.start(stft, space, space.apply(x, threads), masks, threads)
-        model.fit(iterations, seed, threads, allowed=_allowed(task.guide, model))
+        space = Whitening.fit(x, threads, most_dimensions(sources))
+        return x, refine(stft, x, masks, space, iterations)
 
-    classes = cacgmm.Classes(model.stft, space, model.covariance)
+    assert isinstance(found.division, np.ndarray)
+    first = -(-options.iterations // 2)
+    tracks = tracks_of(refine(mixture.stft, found.x, found.division, mixture.classes.space, first))
+    del found
+    dimensions = min(len(audio), most_dimensions(sources))
+    last = options.frame_seconds or frame_seconds(tracks[:-1], rate, dimensions, threads)
+    middle = Stft.lasting((last * _MIXTURE.frame_seconds) ** 0.5, rate, overlap=2)
+    tracks = tracks_of(restart(tracks, middle, -(-2 * options.iterations // 3))[1])
+    x, model = restart(tracks, Stft.lasting(last, rate), options.iterations)
+
+    classes = cacgmm.Classes(model.stft, model.space, model.covariance)
     noise = model.power[:, :1, -1:].copy()
-    fitted = FullRankModel(model.stft, sources, mixture.confidence, classes, noise, seed)
+    fitted = FullRankModel(model.stft, sources, mixture.confidence, classes, noise, task.seed)
     return fitted, Explanation(x, model)
+
+
+def frame_seconds(tracks: Floats, sample_rate: int, dimensions: int, threads: int) -> float:
+    """Longer frames the slower the room's sound dies away, while enough of them remain.
+
+    The decay is the upper quartile of the tracks' fall in level over the 96 ms after loud moments,
+    in bands of 500 Hz: about 21 dB at a reverberation time of 0.2 s, and 12 dB at 0.5 s.
+    """
+    stft = Stft.lasting(0.032, sample_rate, overlap=2)
+    bands = stft.forward(tracks[:, : 15 * sample_rate], threads, 3500)[1:]
+    bands = bands.reshape(*bands.shape[:2], len(tracks), -1)
+    levels = 10 * np.log10(np.vecdot(bands, bands).swapaxes(1, 2) + 1e-12)
+    loud = levels[..., :-6] >= _quantile(levels[..., :-6], 0.8)
+    falls = (levels[..., :-6] - levels[..., 6:])[loud & (levels[..., :-6] > -100)]
+    decay = max(float(_quantile(falls, 0.75)[0]), 1) if len(falls) else 20
+    seconds = 0.42 * (16 / decay) ** 1.3 * (3 / dimensions) ** 0.3
+    return float(max(min(seconds, 0.64, tracks.shape[1] / sample_rate / 8), 0.128))
+
+
+def _quantile(values: Floats, fraction: float) -> Floats:
+    rank = int(fraction * values.shape[-1])
+    return np.sort(values)[..., rank : rank + 1]
 
 
 def _allowed(guide: Guide | None, model: Gaussians) -> Floats | None:
