@@ -1,5 +1,6 @@
 """Seeded rooms and conversations, made from a folder of speech with pyroomacoustics."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -13,6 +14,7 @@ from scipy.signal import lfilter, oaconvolve, resample_poly
 
 Floats = NDArray[np.float32]
 POSITIONS = 6
+POSES = 3  # of a talker who sways
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Room:
     """The second seat is behind the first."""
     rate: int = 16000
     positions: int = POSITIONS
+    sway: float = 0.0
+    """How far talkers move about their seats, in metres along each axis."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,13 @@ class Scene:
     """Talkers take turns with some overlap. The last one joins after half-time."""
     one_sentence: bool = False
     """In a meeting, the last talker speaks only once."""
+    lossy: bool = False
+    """The mixture has been through Ogg Vorbis."""
 
 
 @lru_cache(maxsize=256)
 def responses(room: Room) -> Floats:
-    """Impulse responses, (position, channel, tap)."""
+    """Impulse responses, (position, channel, tap). With sway, all positions follow for each pose."""
     rng = np.random.default_rng(room.seed)
     size = rng.uniform([4.5, 4.0, 2.5], [8.0, 6.5, 3.3])
     centre = np.append(size[:2] / 2 + rng.uniform(-0.4, 0.4, 2), rng.uniform(0.9, 1.5))
@@ -75,7 +81,12 @@ def responses(room: Room) -> Floats:
     heights = rng.uniform(0, 0.3, room.positions) * (not room.same_direction)
     seats = np.column_stack([distances * np.cos(azimuths), distances * np.sin(azimuths), heights])
 
-    absorption, order = pra.inverse_sabine(room.rt60, size)
+    if room.sway:
+        seats = np.vstack([seats + rng.uniform(-1, 1, seats.shape) * room.sway for _ in range(POSES)])
+
+    absorption, order = pra.inverse_sabine(max(room.rt60, 0.16), size)
+    if room.rt60 < 0.16:  # drier than a room of this size can be by Sabine's formula
+        absorption = 1 - (1 - absorption) * (room.rt60 / 0.16) ** 4
     shoebox = pra.ShoeBox(
         size, fs=room.rate, materials=pra.Material(absorption), max_order=min(order, 50)
     )
@@ -86,7 +97,7 @@ def responses(room: Room) -> Floats:
     for seat in np.clip(centre + seats, 0.3, size - 0.3):
         shoebox.add_source(seat)
     shoebox.compute_rir()
-    out = np.zeros((room.positions, room.channels, int(room.rt60 * room.rate)), np.float32)
+    out = np.zeros((len(seats), room.channels, int(max(room.rt60, 0.16) * room.rate)), np.float32)
     for channel, row in enumerate(shoebox.rir):
         for position, response in enumerate(row):
             out[position, channel, : len(response)] = response[: out.shape[2]]
@@ -140,9 +151,11 @@ def dry_signals(scene: Scene, speakers: list[list[Path]], rng: np.random.Generat
 def render(scene: Scene, speakers: list[list[Path]]) -> tuple[Floats, Floats]:
     """The mixture (sample, channel) and each talker's image at channel 0 (talker, sample)."""
     rng = np.random.default_rng(scene.seed)
-    room, rir = scene.room, responses(scene.room)
+    room, poses = scene.room, responses(scene.room)
+    poses = poses.reshape(-1, room.positions, *poses.shape[1:])
     if not room.same_direction:
-        rir = rng.permutation(rir)
+        poses = poses[:, rng.permutation(room.positions)]
+    rir = poses[0]
     dry = dry_signals(scene, speakers, rng)
     length = dry.shape[1]
     gains = rng.uniform(-2.5, 2.5, scene.talkers)
@@ -150,7 +163,14 @@ def render(scene: Scene, speakers: list[list[Path]]) -> tuple[Floats, Floats]:
     mixture = np.zeros((room.channels, length), np.float32)
     references = np.zeros_like(dry)
     for k, signal in enumerate(dry):
-        image = oaconvolve(signal[None], rir[k], axes=1)[:, :length]
+        held = np.zeros(length, int)
+        if room.sway:  # a new pose every four seconds
+            hold = 4 * room.rate
+            held = rng.integers(POSES, size=length // hold + 1).repeat(hold)[:length]
+        image = sum(
+            oaconvolve((signal * (held == i))[None], pose[k], axes=1)[:, :length]
+            for i, pose in enumerate(poses)
+        )
         image *= 0.03 * 10 ** (gains[k] / 20) * np.sqrt(np.mean(signal != 0)) / image.std()
         mixture += image
         references[k] = image[0]
@@ -167,7 +187,18 @@ def render(scene: Scene, speakers: list[list[Path]]) -> tuple[Floats, Floats]:
             mixture += noise * (level / noise.std() * 10 ** (-snr / 20))
     hiss = rng.standard_normal(mixture.shape, dtype=np.float32)
     mixture += hiss * (level * 10 ** (-scene.sensor_snr / 20))
+    if scene.lossy:
+        mixture = through_vorbis(mixture.T, room.rate).T
     return np.ascontiguousarray(mixture.T), references
+
+
+def through_vorbis(audio: Floats, rate: int) -> Floats:
+    coded = io.BytesIO()
+    with soundfile.SoundFile(coded, "w", rate, audio.shape[1], format="OGG") as file:
+        for start in range(0, len(audio), rate):
+            file.write(audio[start : start + rate])
+    coded.seek(0)
+    return soundfile.read(coded, dtype="float32")[0]
 
 
 def suites(seed: int = 0) -> dict[str, list[Scene]]:
@@ -220,7 +251,7 @@ def counting_scenes(count: int, seed: int = 0, per_room: int = 10) -> list[Scene
         room = Room(
             int(rng.integers(2**31)),
             2 if kind == "ears" else channels,
-            float(rng.uniform(0.18, 0.55) if rng.random() < 0.88 else rng.uniform(0.55, 0.8)),
+            float(np.interp(rng.random(), [0, 0.1, 0.9, 1], [0.03, 0.18, 0.55, 0.8])),
             {"line": rng.uniform(0.015, 0.03) * (channels - 1), "wide": rng.uniform(0.5, 2)}.get(
                 kind, float(rng.uniform(0.15 if kind in ("ears", "behind") else 0.04, 0.26))
             ),
@@ -228,12 +259,13 @@ def counting_scenes(count: int, seed: int = 0, per_room: int = 10) -> list[Scene
             (1.0, 2.0) if rng.random() < 0.7 else (0.5, 1.2),
             kind == "behind",
             16000 if rng.random() < 0.85 else 8000,
+            sway=float(rng.uniform(0.02, 0.07)) if kind != "behind" and rng.random() < 0.3 else 0.0,
         )
         for _ in range(per_room):
             most = min(room.channels + 2, POSITIONS)
             talkers = int(rng.choice([0, 1, 1, *range(2, most + 1), *range(2, most)]))
             turns = talkers > 1 and rng.random() < 0.2
-            long = talkers > 0 and rng.random() < 0.12
+            long = talkers > 0 and rng.random() < (0.5 if room.sway else 0.1)
             seconds = 8.0 * talkers if turns else float(rng.choice([3, 5, 8, 10, 10, 10, 10, 15]))
             noise = rng.random()
             scenes.append(
@@ -241,13 +273,14 @@ def counting_scenes(count: int, seed: int = 0, per_room: int = 10) -> list[Scene
                     room,
                     talkers,
                     int(rng.integers(2**31)),
-                    100.0 if long else seconds,
+                    80.0 if long else seconds,
                     float(rng.uniform(8, 40)) if noise < 0.65 else None,
                     float(rng.uniform(5, 25)) if noise > 0.88 and talkers < POSITIONS else None,
                     float(rng.choice([35, 45, 45, 60, 80])),
                     float(rng.uniform(4, 10)) if rng.random() < 0.12 else 0.0,
                     turns or long,
                     long and talkers > 2 and rng.random() < 0.4,
+                    rng.random() < 0.12,
                 )
             )
     return scenes[:count]

@@ -8,6 +8,7 @@ import numpy as np
 from reference import Array
 from reference.quiet import quiet_level
 from reference.spatial import covariances, normalised
+from unbabble.tiles import TILE
 
 
 def start_fullrank(x: Array, masks: Array, noise_level: float) -> tuple[Array, Array]:
@@ -63,12 +64,13 @@ class PowerModel:
         return earlier * a[..., :-2] + later * a[..., 2:] + (1 - earlier - later) * a[..., 1:-1]
 
     def step(self, a: Array) -> Array:
-        """Update W and then H. Returns the power between the two updates."""
-        w, h = self.patterns, self.activations
+        """Update W and then H from the lowest bins. Returns their power between the updates."""
+        bins = a.shape[1]
+        w, h = self.patterns[:, :bins], self.activations
         w = np.maximum(w * (a / (w @ h.mT + 1e-12) @ h) / h.sum(1, keepdims=True), 1e-8)
-        model, heard = w @ h.mT + 1e-12, w * self.emphasis[:, None]
+        model, heard = w @ h.mT + 1e-12, w * self.emphasis[:bins, None]
         h = np.maximum(h * ((a / model).mT @ heard) / heard.sum(1, keepdims=True), 1e-6)
-        self.patterns, self.activations = w, h
+        self.patterns[:, :bins], self.activations = w, h
         return a * model + 1e-12
 
 
@@ -80,6 +82,7 @@ def fit_fullrank(
     *,
     warm_up: int,
     iterations: int,
+    focus: int | None = None,
     allowed: Array | None = None,
     learn_covariance: bool = True,
 ) -> tuple[Array, Array]:
@@ -89,12 +92,16 @@ def fit_fullrank(
     def with_sources(sources: Array) -> Array:
         if allowed is not None:
             sources = sources * allowed[:, None]
-        return np.dstack([sources.transpose(1, 2, 0), power[..., -1]])
+        return np.dstack([sources.transpose(1, 2, 0), power[: sources.shape[1], :, -1]])
 
-    a = amplitude()
-    for _ in range(warm_up):
-        prior.step(a)
-    for _ in range(iterations):
-        power, covariance = _iterate(x, with_sources(prior.step(a)), covariance, learn_covariance)
+    def bins_in(step: int) -> slice:
+        return slice(focus * TILE if focus and step % 3 else None)
+
+    power, covariance, a = power.copy(), covariance.copy(), amplitude()
+    for step in range(warm_up):
+        prior.step(a[:, bins_in(step)])
+    for low in map(bins_in, range(iterations)):
+        modelled = with_sources(prior.step(a[:, low]))
+        power[low], covariance[low] = _iterate(x[low], modelled, covariance[low], learn_covariance)
         a = amplitude()
     return with_sources(prior.step(a)), covariance

@@ -28,7 +28,7 @@ py::tuple py_start_fullrank(const py::array& x, const py::array& masks, float no
 
 void py_fit_fullrank(const py::array& x, const py::array& power, const py::array& covariance,
                      const py::array& activations, const py::array& emphasis,
-                     const std::optional<py::array>& allowed, int iterations, bool learn_covariance,
+                     const std::optional<py::array>& allowed, std::optional<Index> focus, int iterations, bool learn_covariance,
                      int threads) {
   FullRankProblem problem;
   problem.observations = spectrogram("x", x);
@@ -39,6 +39,8 @@ void py_fit_fullrank(const py::array& x, const py::array& power, const py::array
   problem.activations = view<float, 3>("activations", activations, {classes - 1, frames, kPatterns});
   problem.emphasis = view<const float, 1>("emphasis", emphasis, {count});
   if (allowed) problem.allowed = view<const float, 2>("allowed", *allowed, {classes - 1, frames});
+  problem.focus = focus.value_or(count);
+  require_range("focus", problem.focus, 1, count);
   problem.iterations = iterations;
   problem.learn_covariance = learn_covariance;
   launch(threads, UNBABBLE_DISPATCH(fit_fullrank), problem);
@@ -64,7 +66,7 @@ void bind_fullrank(py::module_& module) {
   module.attr("PATTERNS") = kPatterns;
   module.def("start_fullrank", &py_start_fullrank);
   module.def("fit_fullrank", &py_fit_fullrank, "x"_a, "power"_a, "covariance"_a, "activations"_a,
-             "emphasis"_a, py::kw_only(), "allowed"_a = py::none(), "iterations"_a,
+             "emphasis"_a, py::kw_only(), "allowed"_a = py::none(), "focus"_a = py::none(), "iterations"_a,
              "learn_covariance"_a = true, "threads"_a = 1);
   module.def("wiener", &py_wiener);
 }

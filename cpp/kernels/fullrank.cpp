@@ -164,16 +164,21 @@ void fit_fullrank<kIsa>(const FullRankProblem& problem, Team& team) {
     prior.publish(tile);
   });
   const auto nothing = [](Index /*tile*/) {};
-  for (int step = 0; step < kWarmUpSteps; ++step) prior.step(team, step == 0, false, nothing);
+  const auto tiles_in = [&](int round) {
+    return round % 3 == 0 ? problem.power.shape[0] : problem.focus;
+  };
+  for (int step = 0; step < kWarmUpSteps; ++step) {
+    prior.step(team, tiles_in(step), step == 0, false, nothing);
+  }
   for (int iteration = 0; iteration < problem.iterations; ++iteration) {
-    prior.step(team, iteration > 0, true, [&](Index tile) {
+    prior.step(team, tiles_in(iteration), iteration > 0, true, [&](Index tile) {
       with_channels(problem.observations.shape[2] / 2, [&](auto m) {
         for (Index first = 0; first < kTile; first += kWidth) iterate(m, {tile, first}, problem);
       });
       prior.publish(tile);
     });
   }
-  prior.step(team, problem.iterations > 0, true, nothing);
+  prior.step(team, tiles, problem.iterations > 0, true, nothing);
 }
 
 }  // namespace unbabble

@@ -23,6 +23,7 @@ struct FullRankProblem {
   View<float, 3> activations;      // (source, frame, kPatterns) H, positive; in and out
   View<const float, 1> emphasis;   // (tile) its say in H
   View<const float, 2> allowed;    // (source, frame) factor on v; optional
+  Index focus = 0;  // tiles from this one up take part only in every third round
   int iterations = 0;
   bool learn_covariance = true;
 };

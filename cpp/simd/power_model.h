@@ -43,14 +43,15 @@ class PowerModel {
     }
   }
 
-  // One round over all tiles, which hold published amplitudes. With `smooth` they are smoothed;
+  // One round over the first tiles, which hold published amplitudes. With `smooth` they are smoothed;
   // with `to_power` they then become powers. `then(tile)` runs while the tile is in the cache.
   template <class Then>
-  void step(Team& team, bool smooth, bool to_power, const Then& then) {
-    edges_.swap(next_edges_);
+  void step(Team& team, Index tiles, bool smooth, bool to_power, const Then& then) {
+    if (smooth) edges_ = next_edges_;
+    groups_ = std::min(tiles, kMostGroups);
     team.run(groups_, [&](Index group) {
       std::fill_n(part(group, 0), sources_ * (frames_ + 1) * kPatterns, 0.F);
-      for (Index tile = group * tiles_ / groups_; tile < (group + 1) * tiles_ / groups_; ++tile) {
+      for (Index tile = group * tiles / groups_; tile < (group + 1) * tiles / groups_; ++tile) {
         for (Index k = 0; k < sources_; ++k) {
           if (smooth) smooth_amplitude(tile, k);
           for (Index first = 0; first < kTile; first += kWidth) {

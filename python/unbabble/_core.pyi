@@ -38,6 +38,7 @@ def fit_fullrank(
     emphasis: _Floats,
     *,
     allowed: _Floats | None = None,
+    focus: int | None = None,
     iterations: int,
     learn_covariance: bool = True,
     threads: int = 1,

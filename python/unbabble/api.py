@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbabble import pipeline
+from unbabble.errors import InputError
 from unbabble.methods import Options
 from unbabble.outcome import Block, Progress
 from unbabble.recording import open_recording
 from unbabble.result import Result
 from unbabble.rttm import read_guide
-from unbabble.settings import Settings
+from unbabble.settings import Settings, describe
 from unbabble.tiles import Floats
 
 _Path = str | os.PathLike[str]
@@ -79,6 +80,8 @@ def separate(
     settings = Settings(
         n_sources, method, max_sources, reference_channel, channels, filter, images, seed, threads
     )
+    if not isinstance(guide, str | os.PathLike | None):
+        raise InputError(f"guide must be the path of an RTTM file, not {describe(guide)}")
     blocks: list[Block] = []
     with open_recording(audio, sample_rate) as recording:
         turns = None if guide is None else read_guide(guide, recording.name)

@@ -8,7 +8,6 @@ from unbabble.model import Explanation, Model
 from unbabble.tiles import Tiles, complex_from_tiles, hermitian_from_tiles, to_tiles
 from unbabble.whitening import Whitening
 
-_WIENER_ITERATIONS = 8
 _MVDR_LOADING = 1e-4
 
 
@@ -17,7 +16,7 @@ def extract(found: Explanation, model: Model, name: str, channels: int, threads:
     x, division, sources = found.x, found.division, model.n_sources
     if name == "wiener":
         if not isinstance(division, Gaussians):
-            division = _gaussians(x, division, model, threads)
+            division = _gaussians(x, division, model, threads).fit(found.refinements, 0, threads)
         return division.wiener(sources, channels, threads)
     masks = division.masks(threads) if isinstance(division, Gaussians) else division
     if name == "mvdr":
@@ -31,8 +30,7 @@ def _gaussians(x: Tiles, masks: Tiles, model: Model, threads: int) -> Gaussians:
         rest = masks[:, :, sources:].sum(2, keepdims=True)
         masks = np.concatenate([masks[:, :, :sources], rest], axis=2)
     space = Whitening.fit(x, threads, most_dimensions(sources))
-    start = Gaussians.start(model.stft, space, space.apply(x, threads), masks, threads)
-    return start.fit(_WIENER_ITERATIONS, 0, threads)
+    return Gaussians.start(model.stft, space, space.apply(x, threads), masks, threads)
 
 
 def _mvdr(x: Tiles, masks: Tiles, sources: int, channels: int, threads: int) -> Tiles:

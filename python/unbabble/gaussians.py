@@ -11,6 +11,7 @@ from unbabble.tiles import TILE, Floats, Tiles
 from unbabble.whitening import Whitening
 
 _NOISE_START = 3.0  # times the noise floor: EM lowers the noise more readily than it raises it
+_FOCUS_HZ = 2000  # bins above take a third of the iterations
 _EMPHASIS_HZ = 800  # the power model attends most to the band where speech has its energy
 
 
@@ -62,6 +63,7 @@ class Gaussians:
             activations,
             1 / (1 + np.square(hz / _EMPHASIS_HZ)),
             allowed=allowed,
+            focus=self.stft.tiles_below(_FOCUS_HZ),
             iterations=iterations,
             learn_covariance=learn_covariance,
             threads=threads,

@@ -33,6 +33,8 @@ class Explanation:
     x: Tiles
     """The spectrogram."""
     division: Tiles | Gaussians
+    refinements: int = 8
+    """Iterations of the full-rank model that turn these masks into a Wiener filter."""
 
 
 class Model(Protocol):

@@ -18,7 +18,7 @@ from unbabble.model import Explanation, Model, Task
 from unbabble.outcome import Block, Progress, Summary
 from unbabble.recording import Recording
 from unbabble.rig import inspect
-from unbabble.settings import MAX_SOURCES, Settings
+from unbabble.settings import MAX_SOURCES, Settings, describe
 from unbabble.threads import available_threads
 from unbabble.tiles import Floats
 
@@ -158,6 +158,8 @@ def run(
     progress: Progress | None = None,
 ) -> tuple[Summary, Analysis]:
     """Separate a recording into ``sink``. Bad input raises before the first block."""
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function of one number, not {describe(progress)}")
     report = progress or (lambda _: None)
     job = _Job(recording, settings, guide)
     report(0.0)

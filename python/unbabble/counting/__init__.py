@@ -81,7 +81,8 @@ def _removable(spare: Floats, nearest: NDArray[np.intp]) -> list[int]:
 
 def _shares_of_all_points(candidates: Candidates) -> Floats:
     candidates.refit(2)
-    threads, old, z = candidates.threads, candidates.mixture, candidates.directions
+    threads, old = candidates.threads, candidates.mixture
+    z = candidates.space.apply(candidates.x, threads, unit=True)
     bands = Bands.spreading(candidates.stft, len(z), 0.2)
     mixture = Mixture(old.kernel, old.scatter, old.weights + np.float32(0.1), bands)
     mixture.fit(z, 4, threads, pseudo_count=0.01, learn_shapes=False)

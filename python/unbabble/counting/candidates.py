@@ -1,7 +1,6 @@
 """More classes than there are talkers, fitted to the points where sounds begin."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,7 +19,6 @@ DIMENSIONS = 4  # more cost time and count no better
 _BAND_WIDTH = 0.5
 _PSEUDO_COUNT = 0.0005
 _SEED_FRAMES = 192
-_ENVELOPE_TILES = 10
 _DIFFUSE = 0.25  # added to the diagonal of a direct path's scatter
 _FORGETTING = 0.1
 
@@ -50,10 +48,8 @@ class Candidates:
     stft: Stft
     space: Whitening
     x: Tiles
-    directions: Tiles
-    """Whitened unit vectors."""
     z: Tiles
-    """The directions at onsets, and zeros elsewhere."""
+    """Whitened unit vectors at onsets, and zeros elsewhere."""
     strength: Tiles
     loudness: Tiles
     mixture: Mixture
@@ -69,7 +65,7 @@ class Candidates:
         """
         stft, x = onset_spectrogram(audio, sample_rate, threads)
         space = Whitening.fit(x, threads, DIMENSIONS)
-        directions, z = (space.apply(x, threads, unit=True) for _ in range(2))
+        z = space.apply(x, threads, unit=True)
         strength, loudness = _core.find_onsets(x, z, threads)
 
         richest = np.argsort(-np.einsum("btil->t", strength), kind="stable")
@@ -82,7 +78,7 @@ class Candidates:
         scatter = _core.covariances(seeds, shares, threads)
         mixture = Mixture(_core.fit_angular_gaussian, scatter, weights, bands)
 
-        self = cls(stft, space, x, directions, z, strength, loudness, mixture, threads)
+        self = cls(stft, space, x, z, strength, loudness, mixture, threads)
         posteriors = self.refit(3)
         for _ in range(2):
             direct = self.evidence(posteriors).direct
@@ -104,18 +100,6 @@ class Candidates:
             emphasis=self.strength,
             learn_shapes=learn_shapes,
         )
-
-    def envelopes(self) -> Floats:
-        """(tile, frame, class): the amplitude that each class takes on its direction alone."""
-        scatter, frames = self.mixture.scatter[:_ENVELOPE_TILES], self.z.shape[1]
-        equal = np.ones((1, len(self), frames), np.float32)
-        mixture = Mixture(_core.fit_angular_gaussian, scatter, equal, Bands.whole(len(scatter)))
-        shares = mixture.posteriors(self.directions[: len(scatter)], 0, self.threads)
-        return np.matmul(shares, self._amplitude)[..., 0]
-
-    @cached_property
-    def _amplitude(self) -> Floats:
-        return np.exp(self.loudness[:_ENVELOPE_TILES] / 3).swapaxes(2, 3)
 
     def keep(self, classes: NDArray[np.intp]) -> None:
         self.mixture.scatter = np.take(self.mixture.scatter, classes, axis=1)

@@ -9,7 +9,6 @@ from unbabble.counting.candidates import Candidates, Evidence
 from unbabble.tiles import TILE, Floats
 
 _SPLIT_HZ = (250, 1500)  # below the first, the phases of a small array say nothing
-_LAG = 2  # frames that share no samples
 
 
 def _cosines(rows: NDArray[Any]) -> Floats:
@@ -18,19 +17,6 @@ def _cosines(rows: NDArray[Any]) -> Floats:
     products = np.vecdot(flat[:, None], flat)
     lengths = np.sqrt(np.diag(products)) + 1e-9
     return np.asarray(products / lengths / lengths[:, None], np.float32)
-
-
-def _envelope_correlations(envelopes: Floats) -> tuple[Floats, Floats, Floats]:
-    """(class, class) with the row's class at the same time as, after and before the column's.
-
-    Two classes of one talker rise and fall together, wherever in the room that talker is.
-    """
-    sounding = envelopes.any(2, keepdims=True)
-    swings = envelopes - sounding * (envelopes.sum(1, keepdims=True) / (sounding.sum(1)[:, None] + 1))
-    swings /= np.sqrt(np.einsum("btk,btk->bk", swings, swings) * len(swings))[:, None] + 1e-9
-    rows = swings.reshape(-1, swings.shape[2])
-    after = rows[_LAG:].T @ rows[:-_LAG]
-    return rows.T @ rows, after, after.T
 
 
 def describe(candidates: Candidates, evidence: Evidence) -> tuple[Floats, NDArray[np.intp]]:
@@ -83,7 +69,6 @@ def describe(candidates: Candidates, evidence: Evidence) -> tuple[Floats, NDArra
     contrast = means - phases.sum(0) / mass.sum(0)[:, None] * np.sqrt(mass)[:, :, None]
     tile = split // TILE
     swings = (activity - presence.sum(1, keepdims=True) / (onsets.sum() + 1e-6)) * np.sqrt(onsets)
-    together, after, before = _envelope_correlations(candidates.envelopes())
     likeness = np.stack(
         [
             _cosines(weighted[:, :tile]),
@@ -94,14 +79,11 @@ def describe(candidates: Candidates, evidence: Evidence) -> tuple[Floats, NDArra
             _cosines(means[:, high]),
             _cosines(contrast[:, floor:]),
             _cosines(swings),
-            together,
-            after,
-            before,
         ]
     )
     each = np.arange(classes)
     likeness[:, each, each] = -1
-    nearest = (likeness[:4].sum(0) + likeness[-2:].sum(0)).argmax(1)
+    nearest = likeness[:4].sum(0).argmax(1)
     table = np.array(own)
     scene = [
         np.log(classes),

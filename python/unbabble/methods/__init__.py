@@ -45,10 +45,10 @@ class Cacgmm:
         Of EM.
     """
 
-    frame_seconds: float = 0.128
+    frame_seconds: float = 0.192
     overlap: int = 2
-    iterations: int = 8
-    default_filter: ClassVar[str] = "mask"
+    iterations: int = 5
+    default_filter: ClassVar[str] = "wiener"
 
     def __post_init__(self) -> None:
         number(self, "frame_seconds", float, 0.008, 1)

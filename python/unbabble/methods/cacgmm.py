@@ -17,6 +17,7 @@ from unbabble.whitening import Whitening
 _BAND_WIDTH = 0.15
 _PSEUDO_COUNT = 0.005
 _NOISE_WEIGHT = 0.15  # at the start
+_REFINEMENTS = 1
 _WEIGHT_ITERATIONS = 5  # when the classes are known
 
 
@@ -58,7 +59,7 @@ class CacgmmModel:
 
     def explain(self, audio: Floats, guide: Guide | None, threads: int) -> Explanation:
         x = self.stft.forward(audio, threads)
-        return Explanation(x, self.classes.masks(x, guide, threads))
+        return Explanation(x, self.classes.masks(x, guide, threads), _REFINEMENTS)
 
     def steering(self) -> Complexes:
         return self.classes.steering()
@@ -89,7 +90,7 @@ def fit(
     )
     confidence = 1.0 if talkers is None else talkers.confidence
     model = CacgmmModel(stft, sources, confidence, Classes(stft, space, mixture.scatter))
-    return model, Explanation(x, masks)
+    return model, Explanation(x, masks, _REFINEMENTS)
 
 
 def _with_row(rows: Floats, value: float) -> Floats:
