@@ -19,7 +19,8 @@ DIMENSIONS = 4  # more cost time and count no better
 _BAND_WIDTH = 0.5
 _PSEUDO_COUNT = 0.0005
 _SEED_FRAMES = 192
-_DIFFUSE = 0.25  # added to the diagonal of a direct path's scatter
+_DIFFUSE = 0.4  # added to the diagonal of a direct path's scatter
+_RESTARTS = 2
 _FORGETTING = 0.1
 
 
@@ -80,7 +81,7 @@ class Candidates:
 
         self = cls(stft, space, x, z, strength, loudness, mixture, threads)
         posteriors = self.refit(3)
-        for _ in range(2):
+        for _ in range(_RESTARTS):
             direct = self.evidence(posteriors).direct
             mixture.scatter = steered_scatter(direct, space, _DIFFUSE, threads)
             mixture.weights += _FORGETTING

@@ -22,7 +22,7 @@ class FullRank:
     """
 
     frame_seconds: float | None = None
-    iterations: int = 12
+    iterations: int = 24
     default_filter: ClassVar[str] = "wiener"
 
     def __post_init__(self) -> None:

@@ -19,7 +19,7 @@ from unbabble.stft import Stft
 from unbabble.tiles import Complexes, Floats, Tiles
 from unbabble.whitening import Whitening
 
-_MIXTURE = Cacgmm(frame_seconds=0.128, overlap=3, iterations=10)
+_MIXTURE = Cacgmm(frame_seconds=0.16, overlap=3, iterations=20)
 _BLOCK_ITERATIONS = 6
 
 
@@ -99,7 +99,7 @@ def frame_seconds(tracks: Floats, sample_rate: int, dimensions: int, threads: in
     falls = (levels[..., :-6] - levels[..., 6:])[loud & (levels[..., :-6] > -100)]
     decay = max(float(_quantile(falls, 0.75)[0]), 1) if len(falls) else 20
     seconds = 0.42 * (16 / decay) ** 1.3 * (3 / dimensions) ** 0.3
-    return float(max(min(seconds, 0.64, tracks.shape[1] / sample_rate / 8), 0.128))
+    return float(max(min(seconds, 0.64, tracks.shape[1] / sample_rate / 8), _MIXTURE.frame_seconds))
 
 
 def _quantile(values: Floats, fraction: float) -> Floats:
