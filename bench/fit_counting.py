@@ -124,7 +124,9 @@ def main() -> None:
     rule = None
     for seed in range(1, args.rounds + 1):
         scenes = simulation.counting_scenes(args.scenes, seed, 12)
-        right = survey(((*simulation.render(s, speakers), s.room.rate) for s in scenes), rule, notes)
+        right = survey(
+            ((*simulation.render(s, speakers), s.room.rate) for s in scenes), rule, notes
+        )
         print(f"round {seed}: {right:.1%} counted right before refitting", flush=True)
         rule = fit(notes)
         save(rule)

@@ -82,7 +82,9 @@ def responses(room: Room) -> Floats:
     seats = np.column_stack([distances * np.cos(azimuths), distances * np.sin(azimuths), heights])
 
     if room.sway:
-        seats = np.vstack([seats + rng.uniform(-1, 1, seats.shape) * room.sway for _ in range(POSES)])
+        seats = np.vstack(
+            [seats + rng.uniform(-1, 1, seats.shape) * room.sway for _ in range(POSES)]
+        )
 
     absorption, order = pra.inverse_sabine(max(room.rt60, 0.16), size)
     if room.rt60 < 0.16:  # drier than a room of this size can be by Sabine's formula
@@ -213,7 +215,9 @@ def suites(seed: int = 0) -> dict[str, list[Scene]]:
 
     times = (0.2, 0.35, 0.5)
     return {
-        "under": [scene(n, m, t) for t in times for n, m in ((3, 2), (3, 2), (4, 2), (4, 3), (5, 4))],
+        "under": [
+            scene(n, m, t) for t in times for n, m in ((3, 2), (3, 2), (4, 2), (4, 3), (5, 4))
+        ],
         "over": [scene(n, m, t) for t in times for n, m in ((2, 2), (3, 4), (2, 6), (4, 8))],
         "ears": [
             scene(n, 2, t, shape="ears", aperture=0.2, distance=(0.8, 1.5))
@@ -221,7 +225,10 @@ def suites(seed: int = 0) -> dict[str, list[Scene]]:
             for n in (2, 3, 4)
         ],
         "noisy": [
-            *(scene(2, m, t, diffuse_snr=s) for m, t, s in ((2, 0.2, 10), (3, 0.5, 15), (4, 0.2, 5))),
+            *(
+                scene(2, m, t, diffuse_snr=s)
+                for m, t, s in ((2, 0.2, 10), (3, 0.5, 15), (4, 0.2, 5))
+            ),
             *(scene(3, m, 0.35, diffuse_snr=s) for m, s in ((2, 15), (4, 10), (6, 15))),
             *(scene(2, m, 0.35, fan_snr=10) for m in (2, 4)),
         ],

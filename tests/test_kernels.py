@@ -92,10 +92,10 @@ def test_mixture_options(option, isa):
     assert case.disagreement(case.run(), mixtures.fit_watson(problem).expected()) is not None
 
 
-@pytest.mark.parametrize("option", ["allowed", "learn_covariance"])
+@pytest.mark.parametrize("option", ["allowed", "learn_covariance", "focus"])
 def test_fullrank_options(option, isa):
     problem = Problem(*SIZES[0], np.float64)
-    value = {"allowed": problem.masks[0].T[:-1], "learn_covariance": False}[option]
+    value = {"allowed": problem.masks[0].T[:-1], "learn_covariance": False, "focus": 1}[option]
     case = fullrank.fit_fullrank(problem, **{option: value})
     assert_agrees(case)
     assert case.disagreement(case.run(), fullrank.fit_fullrank(problem).expected()) is not None

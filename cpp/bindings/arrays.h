@@ -35,9 +35,9 @@ View<T, Rank> view(const char* name, py::array array, const std::array<Index, Ra
   using Value = std::remove_const_t<T>;
   if (!py::isinstance<py::array_t<Value, py::array::c_style>>(array) ||
       reinterpret_cast<std::uintptr_t>(array.data()) % alignof(Value) != 0) {
-    throw py::type_error(py::str("{} must be a C-contiguous {} array, not {} with strides {}")
-                             .format(name, py::dtype::of<Value>(), array.dtype(),
-                                     array.attr("strides")));
+    throw py::type_error(
+        py::str("{} must be a C-contiguous {} array, not {} with strides {}")
+            .format(name, py::dtype::of<Value>(), array.dtype(), array.attr("strides")));
   }
   View<T, Rank> result;
   bool fits = array.ndim() == Rank && array.size() > 0;
@@ -79,8 +79,7 @@ struct NewTiles {
   NewTiles(Index count, Index rows, Index columns) {
     py::array_t<float> storage((count * rows * columns + 1) * kTile);
     const auto address = reinterpret_cast<std::uintptr_t>(storage.data());
-    view = {storage.mutable_data() + (64 - address % 64) % 64 / 4,
-            {count, rows, columns, kTile}};
+    view = {storage.mutable_data() + (64 - address % 64) % 64 / 4, {count, rows, columns, kTile}};
     array = py::array_t<float>(view.shape, view.data, storage);
   }
 };

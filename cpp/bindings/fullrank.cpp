@@ -28,15 +28,16 @@ py::tuple py_start_fullrank(const py::array& x, const py::array& masks, float no
 
 void py_fit_fullrank(const py::array& x, const py::array& power, const py::array& covariance,
                      const py::array& activations, const py::array& emphasis,
-                     const std::optional<py::array>& allowed, std::optional<Index> focus, int iterations, bool learn_covariance,
-                     int threads) {
+                     const std::optional<py::array>& allowed, std::optional<Index> focus,
+                     int iterations, bool learn_covariance, int threads) {
   FullRankProblem problem;
   problem.observations = spectrogram("x", x);
   problem.power = per_class<float>("power", power, problem.observations);
   const auto [count, frames, classes, lanes] = problem.power.shape;
   problem.covariance =
       tiles<float>("covariance", covariance, count, classes, packed_size(problem.observations));
-  problem.activations = view<float, 3>("activations", activations, {classes - 1, frames, kPatterns});
+  problem.activations =
+      view<float, 3>("activations", activations, {classes - 1, frames, kPatterns});
   problem.emphasis = view<const float, 1>("emphasis", emphasis, {count});
   if (allowed) problem.allowed = view<const float, 2>("allowed", *allowed, {classes - 1, frames});
   problem.focus = focus.value_or(count);
@@ -66,8 +67,8 @@ void bind_fullrank(py::module_& module) {
   module.attr("PATTERNS") = kPatterns;
   module.def("start_fullrank", &py_start_fullrank);
   module.def("fit_fullrank", &py_fit_fullrank, "x"_a, "power"_a, "covariance"_a, "activations"_a,
-             "emphasis"_a, py::kw_only(), "allowed"_a = py::none(), "focus"_a = py::none(), "iterations"_a,
-             "learn_covariance"_a = true, "threads"_a = 1);
+             "emphasis"_a, py::kw_only(), "allowed"_a = py::none(), "focus"_a = py::none(),
+             "iterations"_a, "learn_covariance"_a = true, "threads"_a = 1);
   module.def("wiener", &py_wiener);
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr float kLoading = 1e-4F;  // on R: it bounds the condition of S to what float32 can invert
 constexpr float kSilence = 1e-7F;
 constexpr float kLeastShare = 1e-3F;
-constexpr int kWarmUpSteps = 10;   // of W H, before it is first used
+constexpr int kWarmUpSteps = 10;  // of W H, before it is first used
 
 // r += r g r, unless rounding would leave r without an inverse.
 void add_sandwich(Index m, const Vec* g, Vec* r) {

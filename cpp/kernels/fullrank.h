@@ -17,13 +17,13 @@ void start_fullrank(ConstTiles x, ConstTiles masks, float noise_level, Tiles pow
                     Tiles covariance, Team& team);
 
 struct FullRankProblem {
-  ConstTiles observations;         // (tile, frame, 2 M)
-  Tiles power;                     // (tile, frame, class) v, in and out
-  Tiles covariance;                // (tile, class, M * M) R with trace M, in and out
-  View<float, 3> activations;      // (source, frame, kPatterns) H, positive; in and out
-  View<const float, 1> emphasis;   // (tile) its say in H
-  View<const float, 2> allowed;    // (source, frame) factor on v; optional
-  Index focus = 0;  // tiles from this one up take part only in every third round
+  ConstTiles observations;        // (tile, frame, 2 M)
+  Tiles power;                    // (tile, frame, class) v, in and out
+  Tiles covariance;               // (tile, class, M * M) R with trace M, in and out
+  View<float, 3> activations;     // (source, frame, kPatterns) H, positive; in and out
+  View<const float, 1> emphasis;  // (tile) its say in H
+  View<const float, 2> allowed;   // (source, frame) factor on v; optional
+  Index focus = 0;                // tiles from this one up take part only in every third round
   int iterations = 0;
   bool learn_covariance = true;
 };

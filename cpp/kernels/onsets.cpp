@@ -8,11 +8,11 @@
 namespace unbabble {
 namespace {
 
-constexpr float kDecay = 0.5F;         // of the peak, per frame
-constexpr float kAboveFloor = 5.F;     // steady noise seldom rises this far over its floor
-constexpr float kSlight = 0.05F;       // strength
-constexpr float kEmptyPower = 1e-6F;   // per channel, for audio of unit rms
-constexpr Index kBlock = 24;  // rows and columns of a block of similarities
+constexpr float kDecay = 0.5F;        // of the peak, per frame
+constexpr float kAboveFloor = 5.F;    // steady noise seldom rises this far over its floor
+constexpr float kSlight = 0.05F;      // strength
+constexpr float kEmptyPower = 1e-6F;  // per channel, for audio of unit rms
+constexpr Index kBlock = 24;          // rows and columns of a block of similarities
 constexpr Index kDepth = 64;
 
 // Leaves P in `power`.

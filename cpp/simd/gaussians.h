@@ -24,7 +24,8 @@ class Gaussians {
   void factorise_chunk(ConstTiles power, Index first, Vec* factors) {
     const Index count = std::min(kFrames, power.shape[1] - first);
     const float* values = power.at(lanes_.tile, first, 0, lanes_.first);
-    for (Index i = 0; i < count * classes_; ++i) power_[i] = Vec::load_unaligned(values + i * kTile);
+    for (Index i = 0; i < count * classes_; ++i)
+      power_[i] = Vec::load_unaligned(values + i * kTile);
     std::fill(power_.data() + count * classes_, power_.data() + kFrames * classes_, 0.F);
     multiply<false>({power_.data(), classes_, 1}, {shapes_.data(), size(), 1}, kFrames, classes_,
                     size(), factors);

@@ -197,9 +197,8 @@ class MixtureEm {
 
 template <template <class> class Density>
 void fit_mixture(const MixtureProblem& problem, Team& team) {
-  with_channels(problem.observations.shape[2] / 2, [&](auto m) {
-    MixtureEm<Density, decltype(m)>(m, problem).run(team);
-  });
+  with_channels(problem.observations.shape[2] / 2,
+                [&](auto m) { MixtureEm<Density, decltype(m)>(m, problem).run(team); });
 }
 
 }  // namespace UNBABBLE_ISA

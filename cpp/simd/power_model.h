@@ -43,8 +43,9 @@ class PowerModel {
     }
   }
 
-  // One round over the first tiles, which hold published amplitudes. With `smooth` they are smoothed;
-  // with `to_power` they then become powers. `then(tile)` runs while the tile is in the cache.
+  // One round over the first tiles, which hold published amplitudes. With `smooth` they are
+  // smoothed; with `to_power` they then become powers. `then(tile)` runs while the tile is in the
+  // cache.
   template <class Then>
   void step(Team& team, Index tiles, bool smooth, bool to_power, const Then& then) {
     if (smooth) edges_ = next_edges_;

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from unbabble.errors import InputError
 
 if TYPE_CHECKING:
-    from unbabble import blocks
+    import unbabble.blocks as blocks
     from unbabble.api import count_sources, separate
     from unbabble.batch import Failed, separate_files
     from unbabble.methods import Cacgmm, FullRank, Hermitian, Watson

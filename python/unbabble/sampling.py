@@ -71,7 +71,7 @@ class _Pool:
         """Choose in turn the clearest snippet that the fewest chosen ones resemble."""
         crowding, worth = np.zeros(len(self.snippets)), self.clarity.copy()
         chosen = []
-        for _ in range(min(count, np.count_nonzero(worth))):
+        for _ in range(min(count, int(np.count_nonzero(worth)))):
             chosen.append(int(np.argmax(worth / (0.05 + crowding))))
             worth[chosen[-1]] = 0
             crowding += np.maximum(np.vecdot(self.signatures, self.signatures[chosen[-1]]), 0) ** 3

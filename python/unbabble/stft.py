@@ -74,7 +74,8 @@ class Stft:
             windows = sliding_window_view(piece, self.size, axis=1)[:, :: self.hop]
             windowed = np.multiply(windows, self.window, order="C")
             # NumPy stays in single precision only when it also scales.
-            _core.pack(np.fft.rfft(windowed, norm="ortho"), out, first)
+            spectra = np.fft.rfft(windowed, norm="ortho").astype(np.complex64, copy=False)
+            _core.pack(spectra, out, first)
 
         for_each(transform, range(0, frames, batch), threads)
         return out

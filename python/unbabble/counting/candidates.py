@@ -73,7 +73,7 @@ class Candidates:
         frames = np.sort(richest[: max(_SEED_FRAMES, len(richest) // 5)])
         seeds, say = np.take(z, frames, axis=1), np.take(strength, frames, axis=1)
         members = _cluster(_core.frame_similarity(seeds, say, threads), frames, classes)
-        shares = np.ascontiguousarray(say * (members.T[..., None] + np.float32(0.01)))
+        shares = np.ascontiguousarray(say * (members.T[..., None] + np.float32(0.01)), np.float32)
         bands = Bands.spreading(stft, len(z), _BAND_WIDTH)
         weights = np.ones((len(bands.share), classes, z.shape[1]), np.float32)
         scatter = _core.covariances(seeds, shares, threads)

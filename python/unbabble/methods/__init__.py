@@ -7,6 +7,8 @@ from unbabble.errors import InputError
 from unbabble.methods.checks import number
 from unbabble.methods.paper_options import PAPER_METHODS, Hermitian, Watson
 
+__all__ = ["NAMES", "Cacgmm", "FullRank", "Hermitian", "Options", "Watson", "resolve"]
+
 
 @dataclass(frozen=True)
 class FullRank:
@@ -17,8 +19,7 @@ class FullRank:
     frame_seconds
         Length of the last stage's frames. By default it is chosen from the room's decay.
     iterations
-        Of the last stage; the earlier ones take half and two thirds as many. More are a little
-        better and slower.
+        Of the last stage; the earlier ones take half and two thirds as many.
     """
 
     frame_seconds: float | None = None
