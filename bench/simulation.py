@@ -59,7 +59,7 @@ class Scene:
 
 @lru_cache(maxsize=256)
 def responses(room: Room) -> Floats:
-    """Impulse responses, (position, channel, tap). With sway, all positions follow for each pose."""
+    """Impulse responses, (position, channel, tap). With sway, the positions repeat per pose."""
     rng = np.random.default_rng(room.seed)
     size = rng.uniform([4.5, 4.0, 2.5], [8.0, 6.5, 3.3])
     centre = np.append(size[:2] / 2 + rng.uniform(-0.4, 0.4, 2), rng.uniform(0.9, 1.5))

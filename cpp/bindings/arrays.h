@@ -31,7 +31,7 @@ inline void require_range(const char* name, Index value, Index least, Index most
 
 // A view of `array`, which must be C-contiguous, not empty, of type T and of this shape.
 template <class T, std::size_t Rank>
-View<T, Rank> view(const char* name, py::array array, const std::array<Index, Rank>& shape) {
+View<T, Rank> view(const char* name, const py::array& array, const std::array<Index, Rank>& shape) {
   using Value = std::remove_const_t<T>;
   if (!py::isinstance<py::array_t<Value, py::array::c_style>>(array) ||
       reinterpret_cast<std::uintptr_t>(array.data()) % alignof(Value) != 0) {
@@ -52,7 +52,7 @@ View<T, Rank> view(const char* name, py::array array, const std::array<Index, Ra
   if constexpr (std::is_const_v<T>) {
     result.data = static_cast<T*>(array.data());
   } else {
-    result.data = static_cast<T*>(array.mutable_data());
+    result.data = static_cast<T*>(py::array(array).mutable_data());
   }
   return result;
 }

@@ -25,6 +25,28 @@ void orthonormalise(Index m, const Vec* covariance, Index rows, Complex* basis, 
   }
 }
 
+template <class Channels>
+void transform_lanes(Channels m, Lanes lanes, ConstTiles matrix, ConstTiles x, bool unit,
+                     Tiles out) {
+  const Index rows = matrix.shape[1];
+  std::vector<Complex> entries(rows * m);
+  for (Index d = 0; d < rows; ++d) load_column(m, lanes, matrix, d, &entries[d * m]);
+  std::vector<Complex> y(rows);
+  for (Index t = 0; t < x.shape[1]; ++t) {
+    Column<Channels> z;
+    load_column(m, lanes, x, t, z.data());
+    Vec energy(kTiny);
+    for (Index d = 0; d < rows; ++d) {
+      Complex sum = complex_zero();
+      for (Index i = 0; i < m; ++i) sum.add_product(entries[d * m + i], z[i]);
+      energy += sum.norm();
+      y[d] = sum;
+    }
+    const Vec factor = unit ? 1.F / xsimd::sqrt(energy) : 1.F;
+    for (Index d = 0; d < rows; ++d) lanes.store_complex(out, t, d, y[d] * factor);
+  }
+}
+
 }  // namespace
 
 template <>
@@ -74,24 +96,9 @@ void whitening<kIsa>(ConstTiles covariance, float loading, Tiles forward, Tiles 
 
 template <>
 void transform<kIsa>(ConstTiles matrix, ConstTiles x, bool unit, Tiles out, Team& team) {
-  const Index rows = matrix.shape[1];
   with_channels(x.shape[2] / 2, [&](auto m) {
-    for_lanes(team, x.shape[0], [&](Lanes lanes) {
-      for (Index t = 0; t < x.shape[1]; ++t) {
-        Column<decltype(m)> z;
-        load_column(m, lanes, x, t, z.data());
-        Vec energy(kTiny);
-        for (Index d = 0; d < rows; ++d) {
-          Complex sum = complex_zero();
-          for (Index i = 0; i < m; ++i) sum.add_product(lanes.load_complex(matrix, d, i), z[i]);
-          lanes.store_complex(out, t, d, sum);
-          energy += sum.norm();
-        }
-        if (!unit) continue;
-        const Vec factor = 1.F / xsimd::sqrt(energy);
-        for (Index d = 0; d < 2 * rows; ++d) lanes.store(out, t, d, lanes.load(out, t, d) * factor);
-      }
-    });
+    for_lanes(team, x.shape[0],
+              [&](Lanes lanes) { transform_lanes(m, lanes, matrix, x, unit, out); });
   });
 }
 
@@ -111,12 +118,16 @@ void power_shares<kIsa>(ConstTiles x, Tiles out, Team& team) {
 
 template <>
 void apply_masks<kIsa>(ConstTiles masks, ConstTiles x, Index classes, Tiles out, Team& team) {
-  for_lanes(team, x.shape[0], [&](Lanes lanes) {
+  team.run(x.shape[0], [&](Index tile) {
+    const Index size = x.shape[2] * kTile;
+    float* target = out.at(tile);
     for (Index t = 0; t < x.shape[1]; ++t) {
-      for (Index k = 0; k < classes; ++k) {
-        const Vec mask = lanes.load(masks, t, k);
-        for (Index i = 0; i < x.shape[2]; ++i) {
-          lanes.store(out, t, k * x.shape[2] + i, mask * lanes.load(x, t, i));
+      const float* frame = x.at(tile, t);
+      for (Index k = 0; k < classes; ++k, target += size) {
+        const float* mask = masks.at(tile, t, k);
+        for (Index i = 0; i < size; i += kWidth) {
+          const Vec gain = Vec::load_unaligned(mask + i % kTile);
+          (gain * Vec::load_unaligned(frame + i)).store_unaligned(target + i);
         }
       }
     }

@@ -17,7 +17,7 @@ using Column = std::array<Complex, kCapacity<Channels>>;
 
 // Frames are handled in chunks whose features fit the first-level cache.
 template <class Channels>
-inline constexpr Index kChunk = kCapacity<Channels> <= 4 ? 16 : 8;
+inline constexpr Index kChunk = kCapacity<Channels> <= 4 ? 16 : (kCapacity<Channels> <= 6 ? 8 : 4);
 
 XSIMD_INLINE Complex below(Index m, const Vec* h, Index i, Index j) {
   return {h[i * m + j], h[j * m + i]};
@@ -58,15 +58,18 @@ inline void double_off_diagonal(Index m, Vec* h) {
   for (Index i = 0; i < m; ++i) h[i * m + i] *= 0.5F;
 }
 
+inline constexpr std::array<float, 2 * kMaxChannels * kTile> kSilentFrame{};
+
 // One frame of a spectrogram; zeros past its end.
 template <class Channels>
 XSIMD_INLINE void load_column(Channels m, Lanes lanes, ConstTiles x, Index frame, Complex* z) {
-  if (frame >= x.shape[1]) {
-    std::fill_n(z, static_cast<Index>(m), complex_zero());
-    return;
-  }
-  const float* values = x.at(lanes.tile, frame, 0, lanes.first);
+  const Index last = x.shape[1] - 1;
+  const float* values =
+      frame > last ? kSilentFrame.data() : x.at(lanes.tile, frame, 0, lanes.first);
+  const float* ahead = x.at(lanes.tile, std::min(frame + 2 * kChunk<Channels>, last));
   for (Index i = 0; i < m; ++i) {
+    prefetch(ahead + 2 * i * kTile);
+    prefetch(ahead + (2 * i + 1) * kTile);
     z[i] = {Vec::load_unaligned(values + 2 * i * kTile),
             Vec::load_unaligned(values + (2 * i + 1) * kTile)};
   }

@@ -29,6 +29,12 @@ inline constexpr float kTiny = 1e-30F;
 
 inline Buffer zeros(Index count) { return Buffer(static_cast<std::size_t>(count), Vec(0.F)); }
 
+XSIMD_INLINE void prefetch([[maybe_unused]] const float* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 struct Complex {
   Vec re;
   Vec im;

@@ -15,6 +15,7 @@ from unbabble.stft import Stft
 from unbabble.tiles import Floats, Tiles
 
 FIRST_CLASSES = 12
+_SPARE = 0.55  # a class is removed above this probability: a lost talker costs more than a spare one
 _SURE = 0.85  # classes that are spare with this probability may go together
 
 Judge = Callable[[Floats, Tiles], Floats]
@@ -61,7 +62,7 @@ def prune(candidates: Candidates, judge: Judge, least: int, most: int) -> float:
         features, nearest = describe(candidates, candidates.evidence(posteriors))
         spare = judge(features, posteriors)
         likeliest = float(spare.max())
-        if likeliest < 0.5 and len(candidates) <= most:
+        if likeliest < _SPARE and len(candidates) <= most:
             return confidence * (1 - likeliest)
         confidence, iterations = likeliest, 2
         going = _removable(spare, nearest)[: len(candidates) - least]
