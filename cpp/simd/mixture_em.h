@@ -36,9 +36,8 @@ class MixtureEm {
         frames_(problem.observations.shape[1]),
         classes_(problem.scatter.shape[1]),
         bands_(problem.weights.values.shape[0]),
-        stride_((frames_ + kTile - 1) / kTile * kTile),
+        stride_((frames_ + kSpan - 1) / kSpan * kSpan),
         weights_(bands_ * classes_ * stride_, 1.F),
-        pooled_(weights_.size()),
         activity_(tiles_ * classes_ * stride_) {}
 
   void run(Team& team) {
@@ -49,8 +48,7 @@ class MixtureEm {
     for (int iteration = 1; iteration <= schedule.iterations; ++iteration) {
       const bool align = schedule.align_every > 0 && iteration % schedule.align_every == 0;
       for_lanes(team, tiles_, [&](Lanes lanes) { pass(lanes, schedule.learn_shapes, align, {}); });
-      team.run(bands_, [&](Index band) { pool(band); });
-      team.run(bands_, [&](Index band) { update_weights(band); });
+      team.run(stride_ / kSpan, [&](Index span) { update_weights(span * kSpan); });
     }
     if (problem_.posteriors) {
       for_lanes(team, tiles_, [&](Lanes lanes) { pass(lanes, false, false, problem_.posteriors); });
@@ -62,6 +60,7 @@ class MixtureEm {
 
  private:
   static constexpr Index kFrames = kChunk<Channels>;
+  static constexpr Index kSpan = 32;                     // frames whose weights one task updates
   using Chunk = std::array<Vec, kMaxClasses * kFrames>;  // (class, frame)
 
   // The E step and the sums of the M step, in one pass over the frames.
@@ -149,37 +148,38 @@ class MixtureEm {
     }
   }
 
-  void pool(Index band) {
-    const Index size = classes_ * stride_;
-    float* pooled = &pooled_[band * size];
-    std::fill_n(pooled, size, 0.F);
-    for (Index tile = 0; tile < tiles_; ++tile) {
-      if (*problem_.weights.band.at(tile) != band) continue;
-      for (Index i = 0; i < size; ++i) pooled[i] += activity_[tile * size + i];
-    }
-  }
-
   // alpha[k, t] is proportional to allowed[k, t] (sum over shared bins of gamma + pseudo_count).
-  void update_weights(Index band) {
+  void update_weights(Index first) {
     const auto& rule = problem_.weights;
-    const Index size = classes_ * stride_;
-    float* weights = &weights_[band * size];
-    std::fill_n(weights, size, rule.pseudo_count + 1e-10F);
-    for (Index other = 0; other < bands_; ++other) {
-      const float share = *rule.share.at(band, other);
-      if (share == 0) continue;
-      for (Index i = 0; i < size; ++i) weights[i] += share * pooled_[other * size + i];
-    }
-    std::vector<float> total(stride_, kTiny);
-    for (Index k = 0; k < classes_; ++k) {
-      float* row = weights + k * stride_;
-      if (rule.allowed) {
-        for (Index t = 0; t < frames_; ++t) row[t] *= *rule.allowed.at(k, t);
+    const Index size = classes_ * kSpan;
+    std::vector<float> pooled(bands_ * size);  // (band, class, frame)
+    for (Index tile = 0; tile < tiles_; ++tile) {
+      for (Index k = 0; k < classes_; ++k) {
+        const float* activity = &activity_[(tile * classes_ + k) * stride_ + first];
+        float* sums = &pooled[*rule.band.at(tile) * size + k * kSpan];
+        for (Index c = 0; c < kSpan; ++c) sums[c] += activity[c];
       }
-      for (Index t = 0; t < stride_; ++t) total[t] += row[t];
     }
-    for (Index k = 0; k < classes_; ++k) {
-      for (Index t = 0; t < stride_; ++t) weights[k * stride_ + t] /= total[t];
+    for (Index band = 0; band < bands_; ++band) {
+      std::array<float, kMaxClasses * kSpan> weights;
+      std::fill_n(weights.begin(), size, rule.pseudo_count + 1e-10F);
+      for (Index other = 0; other < bands_; ++other) {
+        const float share = *rule.share.at(band, other);
+        if (share == 0) continue;
+        for (Index i = 0; i < size; ++i) weights[i] += share * pooled[other * size + i];
+      }
+      std::array<float, kSpan> total;
+      total.fill(kTiny);
+      for (Index k = 0; k < classes_; ++k) {
+        for (Index c = 0; rule.allowed && c < std::min(kSpan, frames_ - first); ++c) {
+          weights[k * kSpan + c] *= *rule.allowed.at(k, first + c);
+        }
+        for (Index c = 0; c < kSpan; ++c) total[c] += weights[k * kSpan + c];
+      }
+      for (Index k = 0; k < classes_; ++k) {
+        float* row = &weights_[(band * classes_ + k) * stride_ + first];
+        for (Index c = 0; c < kSpan; ++c) row[c] = weights[k * kSpan + c] / total[c];
+      }
     }
   }
 
@@ -191,7 +191,6 @@ class MixtureEm {
   Index bands_;
   Index stride_;
   std::vector<float> weights_;   // (band, class, stride)
-  std::vector<float> pooled_;    // (band, class, stride)
   std::vector<float> activity_;  // (tile, class, stride)
 };
 

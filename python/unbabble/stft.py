@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from unbabble import _core
 from unbabble.threads import for_each
@@ -86,22 +87,30 @@ class Stft:
         hop, overlap = self.hop, self.overlap
         window = self.window.reshape(overlap, hop)
         rows = frames + overlap - 1
-        out = np.zeros((channels, rows, hop), np.float32)
+        out = np.empty((channels, rows, hop), np.float32)
         # Each row of hop samples is divided by the energy of the windows that reach it.
         energy = np.square(window)
         synthesis = window / energy.sum(0)
-        batch = max(_BATCH_SAMPLES // self.size, 4)
+        batch = max(2 * _BATCH_SAMPLES // self.size, 8 * overlap)
 
-        def add_frames(channel: int) -> None:
-            for first in range(0, frames, batch):
-                spectra = np.empty((min(batch, frames - first), self.bins), np.complex64)
-                _core.unpack(tiles, channel, first, spectra)
-                pieces = np.fft.irfft(spectra, self.size, norm="ortho").reshape(-1, overlap, hop)
-                pieces *= synthesis
-                for part in range(overlap):
-                    out[channel, first + part :][: len(pieces)] += pieces[:, part]
+        def add_frames(place: tuple[int, int]) -> None:
+            channel, first = place
+            target = out[channel, first : first + batch]
+            earliest = first - overlap + 1
+            start, stop = max(earliest, 0), min(first + batch, frames)
+            spectra = np.empty((stop - start, self.bins), np.complex64)
+            _core.unpack(tiles, channel, start, spectra)
+            pieces = np.empty((len(target) + overlap - 1, self.size), np.float32)
+            pieces[: start - earliest] = pieces[stop - earliest :] = 0
+            np.fft.irfft(
+                spectra, self.size, norm="ortho", out=pieces[start - earliest : stop - earliest]
+            )
+            # Row r is the sum over p of part p of frame r - p.
+            steps = 4 * self.size, 4 * (hop - self.size), 4
+            parts = as_strided(pieces[overlap - 1 :], (len(target), overlap, hop), steps)
+            np.einsum("rph,ph->rh", parts, synthesis, out=target)
 
-        for_each(add_frames, range(channels), threads)
+        for_each(add_frames, list(product(range(channels), range(0, rows, batch))), threads)
         for row in {*range(overlap - 1), *range(frames, rows)}:
             reaching = energy[max(row - frames + 1, 0) : row + 1].sum(0)
             out[:, row] *= energy.sum(0) / np.maximum(reaching, 1e-6)

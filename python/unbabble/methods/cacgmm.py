@@ -17,7 +17,7 @@ from unbabble.whitening import Whitening
 _BAND_WIDTH = 0.15
 _PSEUDO_COUNT = 0.005
 _NOISE_WEIGHT = 0.15  # at the start
-_REFINEMENTS = 1
+_REFINEMENTS = 4
 _WEIGHT_ITERATIONS = 5  # when the classes are known
 
 
