@@ -254,7 +254,7 @@ def counting_scenes(count: int, seed: int = 0, per_room: int = 10) -> list[Scene
     scenes: list[Scene] = []
     while len(scenes) < count:
         channels = int(rng.choice([2, 2, 2, 2, 3, 3, 4, 4, 6, 8]))
-        kind = rng.choice(["usual", "line", "wide", "ears", "behind"], p=[0.6, 0.1, 0.1, 0.1, 0.1])
+        kind = rng.choice(["usual", "line", "wide", "ears", "behind"], p=[0.5, 0.1, 0.1, 0.1, 0.2])
         room = Room(
             int(rng.integers(2**31)),
             2 if kind == "ears" else channels,

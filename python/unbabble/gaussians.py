@@ -11,7 +11,7 @@ from unbabble.tiles import TILE, Floats, Tiles
 from unbabble.whitening import Whitening
 
 _NOISE_START = 5.0  # times the noise floor: EM lowers the noise more readily than it raises it
-_FOCUS_HZ = 2000  # bins above take a third of the iterations
+_FOCUS_HZ = 8000  # bins above take a third of the iterations
 _EMPHASIS_HZ = 1200  # the power model attends most to the band where speech has its energy
 
 

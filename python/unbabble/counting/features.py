@@ -9,6 +9,7 @@ from unbabble.counting.candidates import Candidates, Evidence
 from unbabble.tiles import TILE, Floats
 
 _SPLIT_HZ = (250, 1500)  # below the first, the phases of a small array say nothing
+_SECOND_FRAMES = 42
 
 
 def _cosines(rows: NDArray[Any]) -> Floats:
@@ -69,6 +70,8 @@ def describe(candidates: Candidates, evidence: Evidence) -> tuple[Floats, NDArra
     contrast = means - phases.sum(0) / mass.sum(0)[:, None] * np.sqrt(mass)[:, :, None]
     tile = split // TILE
     swings = (activity - presence.sum(1, keepdims=True) / (onsets.sum() + 1e-6)) * np.sqrt(onsets)
+    # A talker who has moved is in one place at a time. Two in one direction can speak together.
+    by_second = np.add.reduceat(presence, np.arange(0, len(onsets), _SECOND_FRAMES), axis=1)
     likeness = np.stack(
         [
             _cosines(weighted[:, :tile]),
@@ -79,6 +82,7 @@ def describe(candidates: Candidates, evidence: Evidence) -> tuple[Floats, NDArra
             _cosines(means[:, high]),
             _cosines(contrast[:, floor:]),
             _cosines(swings),
+            _cosines(np.square(by_second)),
         ]
     )
     each = np.arange(classes)

@@ -19,7 +19,7 @@ class FullRank:
     frame_seconds
         Length of the last stage's frames. By default it is chosen from the room's decay.
     iterations
-        Of the last stage; the earlier ones take half and two thirds as many.
+        Of the last stage; the earlier ones take half as many.
     """
 
     frame_seconds: float | None = None

@@ -1,4 +1,4 @@
-"""The default method: the angular Gaussian mixture, refined on ever longer frames.
+"""The default method: the angular Gaussian mixture, refined on short and long frames in turn.
 
 Short frames resolve the talkers in time, which makes a start easy to find. Long frames hold more
 of the room's response, which makes the spatial model more exact. Each stage starts from the
@@ -70,13 +70,14 @@ def fit(
         return x, refine(stft, x, masks, space, iterations)
 
     assert isinstance(found.division, np.ndarray)
-    first = -(-options.iterations // 2)
-    tracks = tracks_of(refine(mixture.stft, found.x, found.division, mixture.classes.space, first))
+    half = -(-options.iterations // 2)
+    tracks = tracks_of(refine(mixture.stft, found.x, found.division, mixture.classes.space, half))
     del found
     dimensions = min(len(audio), most_dimensions(sources))
     last = options.frame_seconds or frame_seconds(tracks[:-1], rate, dimensions, threads)
-    middle = Stft.lasting((last * _MIXTURE.frame_seconds) ** 0.5, rate, overlap=2)
-    tracks = tracks_of(restart(tracks, middle, -(-2 * options.iterations // 3))[1])
+    middle = (last * _MIXTURE.frame_seconds) ** 0.5
+    for seconds, overlap in ((middle, 3), (last, 2), (middle, 3)):
+        tracks = tracks_of(restart(tracks, Stft.lasting(seconds, rate, overlap), half)[1])
     x, model = restart(tracks, Stft.lasting(last, rate), options.iterations)
 
     classes = cacgmm.Classes(model.stft, model.space, model.covariance)
