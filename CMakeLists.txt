@@ -25,7 +25,7 @@ if(NOT MSVC)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # Small matrices stay in registers only when unrolled.
   add_compile_options(--param=max-completely-peeled-insns=3000
-                      -Wno-maybe-uninitialized -Wno-uninitialized) # false alarms in intrinsics
+                      -Wno-maybe-uninitialized -Wno-uninitialized -Wno-free-nonheap-object) # false alarms
 endif()
 if(UNBABBLE_SANITIZE)
   add_compile_options(-fsanitize=${UNBABBLE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)

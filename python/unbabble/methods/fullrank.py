@@ -78,7 +78,8 @@ def fit(
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
     for seconds, overlap in ((middle, 3), (last, 2), (middle, 3)):
         tracks = tracks_of(restart(tracks, Stft.lasting(seconds, rate, overlap), half)[1])
-    x, model = restart(tracks, Stft.lasting(last, rate), options.iterations)
+    overlap = 6 if length < 20 * rate else 4  # a short recording needs all the frames it can give
+    x, model = restart(tracks, Stft.lasting(last, rate, overlap), options.iterations)
 
     classes = cacgmm.Classes(model.stft, model.space, model.covariance)
     noise = model.power[:, :1, -1:].copy()
