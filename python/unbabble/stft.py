@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
@@ -102,9 +102,8 @@ class Stft:
             _core.unpack(tiles, channel, start, spectra)
             pieces = np.empty((len(target) + overlap - 1, self.size), np.float32)
             pieces[: start - earliest] = pieces[stop - earliest :] = 0
-            np.fft.irfft(
-                spectra, self.size, norm="ortho", out=pieces[start - earliest : stop - earliest]
-            )
+            inside: Any = pieces[start - earliest : stop - earliest]  # NumPy's stubs want float64
+            np.fft.irfft(spectra, self.size, norm="ortho", out=inside)
             # Row r is the sum over p of part p of frame r - p.
             steps = 4 * self.size, 4 * (hop - self.size), 4
             parts = as_strided(pieces[overlap - 1 :], (len(target), overlap, hop), steps)
