@@ -15,7 +15,7 @@ from unbabble.stft import Stft
 from unbabble.tiles import Floats, Tiles
 
 FIRST_CLASSES = 12
-_SPARE = 0.65  # a class goes above this probability: a lost talker costs more than a spare track
+_SPARE = 0.6  # a class goes above this probability: a lost talker costs more than a spare track
 _SURE = 0.85  # classes that are spare with this probability may go together
 
 Judge = Callable[[Floats, Tiles], Floats]
