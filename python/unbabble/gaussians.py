@@ -11,6 +11,7 @@ from unbabble.tiles import TILE, Floats, Tiles
 from unbabble.whitening import Whitening
 
 _NOISE_START = 5.0  # times the noise floor: EM lowers the noise more readily than it raises it
+_LOUDEST = 1e4  # audio of unit rms has no such spectrogram value
 _FOCUS_HZ = 8000  # bins above take a third of the iterations
 _EMPHASIS_HZ = 1200  # the power model attends most to the band where speech has its energy
 
@@ -73,7 +74,11 @@ class Gaussians:
     def wiener(self, classes: int, channels: int, threads: int) -> Tiles:
         """The first classes at the first channels: (tile, frame, class * channel), complex."""
         rows = np.ascontiguousarray(self.space.backward[:, :channels])
-        return _core.wiener(self.y, self.power, self.covariance, rows, classes, threads)
+        out = _core.wiener(self.y, self.power, self.covariance, rows, classes, threads)
+        if not -_LOUDEST < out.min() <= out.max() < _LOUDEST:
+            # A bin whose model has diverged is left to the residual.
+            out[:] = np.where((np.abs(out) < _LOUDEST).all((1, 2), keepdims=True), out, 0)
+        return out
 
     def masks(self, threads: int) -> Tiles:
         """(tile, frame, class): shares of the estimated power at the reference channel."""
