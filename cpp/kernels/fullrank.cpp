@@ -32,7 +32,9 @@ void add_sandwich(Index m, const Vec* g, Vec* r) {
   std::copy_n(sum.begin(), m * m, factors.begin());
   factorise(m, factors.data());
   auto sound = level > 1e-6F && level < 1e6F;
-  for (Index i = 0; i < m; ++i) sound = sound && factors[i * m + i] * level < 5e5F;
+  for (Index i = 0; i < m; ++i) {
+    sound = sound && factors[i * m + i] > 0.F && factors[i * m + i] * level < 5e5F;
+  }
   for (Index d = 0; d < m * m; ++d) r[d] = xsimd::select(sound, sum[d], r[d]);
 }
 
@@ -83,7 +85,9 @@ void iterate(Channels m, Lanes lanes, const FullRankProblem& problem) {
       for (Index c = 0; c < count; ++c) {
         Vec& v = model.power(c, k);
         const Vec expected = xsimd::max(traces[2 * k * kFrames + c], Vec(1e-12F));
-        const Vec ratio = 1.F + traces[(2 * k + 1) * kFrames + c] / expected;
+        // Where S is too near singular for float32, v stays: one NaN would reach every bin via H.
+        const Vec change = traces[(2 * k + 1) * kFrames + c] / expected;
+        const Vec ratio = 1.F + xsimd::select(xsimd::abs(change) < 1e20F, change, Vec(0.F));
         if (k != noise) {
           const Vec power = v * xsimd::max(ratio, Vec(1e-3F));
           lanes.store(problem.power, first + c, k, xsimd::sqrt(xsimd::min(power, Vec(1e8F))));
