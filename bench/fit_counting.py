@@ -112,10 +112,10 @@ def observe(clip: clips.Clip, rule: Classifier | None) -> Notes:
         notes.onsets.append(np.moveaxis(posteriors, 2, 0).reshape(len(candidates), -1) @ truth)
         return rule(features) if rule else truly_spare(notes.onsets[-1], 0)
 
-    prune(candidates, judge, 0, MOST, THRESHOLD)
+    prune(candidates, judge, 0, MOST, (THRESHOLD, THRESHOLD))
     notes.surplus = len(candidates) - len(clip.images)
     if notes.surplus > 0:  # also learn what the right answer would have looked like
-        prune(candidates, judge, 0, len(clip.images), THRESHOLD)
+        prune(candidates, judge, 0, len(clip.images), (THRESHOLD, THRESHOLD))
     return notes
 
 

@@ -7,7 +7,7 @@ import pytest
 from unbabble.models import local_gaussian
 
 # No test in these files may lean on the guards of the local Gaussian model's kernel.
-QUALITY_TESTS = {"test_separate.py"}
+QUALITY_TESTS = {"test_separate.py", "test_people.py", "test_guides.py", "test_watson.py"}
 
 
 @pytest.fixture

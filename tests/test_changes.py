@@ -128,6 +128,16 @@ def test_an_unplugged_microphone_is_left_out_meanwhile(scene, hiss, channel, sta
     assert not rig.read(away.start, away.stop)[channel].any()
 
 
+def test_where_the_reference_is_absent_another_stands_in_and_its_images_are_zero():
+    audio, away = mixture(RING), slice(RATE, 11 * RATE)
+    audio[: 12 * RATE, 0] = 0
+    result = unbabble.separate(audio, RATE, method="cacgmm", reference_channel=0, images=True)
+    total = result.sources.sum(0) + result.residual
+    np.testing.assert_allclose(total[14 * RATE :], audio[14 * RATE :, 0], atol=1e-6)
+    assert np.corrcoef(total[away], audio[away, 1])[0, 1] > 0.99
+    assert result.images[:, away, 1].any() and not result.images[:, away, 0].any()
+
+
 def test_a_spare_microphone_is_given_up_rather_than_make_a_short_stretch():
     audio = np.tile(mixture(RING), (2, 1))
     audio[25 * RATE : 29 * RATE, 3] = 0

@@ -27,6 +27,12 @@ def test_version_1_opens_whole_and_is_left_untouched():
     assert snapshot(Path()) == before
 
 
+def test_version_1_answers_the_options_that_ask_for_its_behaviour():
+    assert separate_file("talk.flac", ".", n_sources=2, by_place=True, reference_channel=0).skipped
+    with pytest.raises(InputError, match="different reference_channel"):
+        separate_file("talk.flac", ".", n_sources=2, reference_channel=1)
+
+
 def test_version_1_is_replaced_only_on_request():
     with pytest.raises(InputError, match="different n_sources"):
         separate_file("talk.flac", ".", n_sources=1)

@@ -33,14 +33,12 @@ def assert_finite(model):
         assert np.isfinite(values).all()
 
 
-@pytest.mark.parametrize(("seed", "floor"), [(1, 8), (2, 8)])
-def test_many_talkers_on_many_clean_channels_do_not_diverge(seed, floor, dropped_updates):
+def test_many_talkers_on_many_clean_channels_do_not_diverge(dropped_updates):
     """Their covariances are so near singular that rounding spoils a few of the updates."""
-    mixture, references = scene(6, 8, seed=seed, sensor_snr=80)
-    result = unbabble.separate(mixture, RATE, 6)
-    assert np.isfinite(result.sources).all()
-    assert si_sdr(references, result.sources) > floor
-    assert sum(map(sum, dropped_updates())) < 500  # of over 100,000 covariance updates
+    for seed in (1, 2):
+        mixture, references = scene(6, 8, seed=seed, sensor_snr=80)
+        assert si_sdr(references, unbabble.separate(mixture, RATE, 6).sources) > 9
+    assert 0 < sum(map(sum, dropped_updates())) < 500  # of over 100,000 covariance updates
 
 
 @pytest.mark.parametrize("learn_covariance", [True, False])

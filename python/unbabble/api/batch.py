@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from unbabble.api.discovery import Job, check_apart, find_jobs, take_shard
-from unbabble.api.files import Order, separate_job
+from unbabble.api.files import Wishes, separate_job
 from unbabble.api.workers import WorkerDied, WorkerPool
 from unbabble.base.errors import InputError, Message, TemporaryFolderError, option
 from unbabble.base.summary import Progress
@@ -107,25 +107,12 @@ def separate_files(
     """
     if threads is None and executor is not None:
         threads = 1
-    settings = Settings(
-        n_sources,
-        method,
-        max_sources,
-        reference_channel,
-        channels,
-        filter,
-        images,
-        seed,
-        threads,
-        by_place,
-        loudness,
-        bits,
-    )
+    settings = Settings.among(locals())
     jobs = find_jobs(as_paths(paths, "paths"), as_folder(out), stack=stack, name=name)
     check_apart(jobs)
     uncovered = {} if guide is None else check_covers(guide, [job.name_for_guide for job in jobs])
     jobs = take_shard(jobs, shard)
-    order = Order(settings, guide, labels, clips, report, overwrite)
+    wishes = Wishes(settings, guide, labels, clips, report, overwrite)
     meter = _Meter(jobs, progress)
     outcomes: dict[Job, Written | Failed] = {}
 
@@ -141,10 +128,10 @@ def separate_files(
     todo = [job for job in jobs if job not in outcomes]
     if executor is None:
         for job in todo:
-            finish(job, _run(job, order, partial(meter.update, job)))
+            finish(job, _run(job, wishes, partial(meter.update, job)))
     else:
-        order = replace(order, guide=guide and os.path.abspath(guide))
-        _distribute(executor, todo, order, meter, finish)
+        wishes = replace(wishes, guide=guide and os.path.abspath(guide))
+        _distribute(executor, todo, wishes, meter, finish)
     return [outcomes[job] for job in jobs]
 
 
@@ -166,9 +153,9 @@ def _explain(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")
 
 
-def _run(job: Job, order: Order, progress: Progress | None = None) -> Written | Failed:
+def _run(job: Job, wishes: Wishes, progress: Progress | None = None) -> Written | Failed:
     try:
-        return separate_job(job, order, progress)
+        return separate_job(job, wishes, progress)
     except TemporaryFolderError as error:
         return failure(job, error)
     except OSError as error:
@@ -219,16 +206,16 @@ class _Call:
     """
 
     job: Job
-    order: Order
+    wishes: Wishes
 
-    def __reduce__(self) -> tuple[Callable[[Job, Order], Written | Failed], tuple[Job, Order]]:
-        return _run, (self.job, self.order)
+    def __reduce__(self) -> tuple[Callable[[Job, Wishes], Written | Failed], tuple[Job, Wishes]]:
+        return _run, (self.job, self.wishes)
 
 
 def _distribute(
     executor: Executor,
     jobs: list[Job],
-    order: Order,
+    wishes: Wishes,
     meter: _Meter,
     finish: Callable[[Job, Written | Failed], None],
 ) -> None:
@@ -237,10 +224,10 @@ def _distribute(
         for job in jobs:
             try:
                 if isinstance(executor, WorkerPool):
-                    future = executor.submit(_run, job, order, progress=partial(meter.update, job))
+                    future = executor.submit(_run, job, wishes, progress=partial(meter.update, job))
                 else:  # Its workers may have another working directory.
                     future = executor.submit(
-                        pickle.loads, pickle.dumps(_Call(job.absolute(), order))
+                        pickle.loads, pickle.dumps(_Call(job.absolute(), wishes))
                     )
                 futures[future] = job
             except RuntimeError as error:  # The executor has broken or shut down.

@@ -29,7 +29,7 @@ _REPORT_SHARE = 0.4  # Of the progress bar.
 
 
 @dataclass(frozen=True)
-class Order:
+class Wishes:
     """What is to be done with each recording. The fields are options of `separate_file`."""
 
     settings: Settings
@@ -103,38 +103,25 @@ def separate_file(
     OSError
         If writing fails, as on a full disk.
     """
-    settings = Settings(
-        n_sources,
-        method,
-        max_sources,
-        reference_channel,
-        channels,
-        filter,
-        images,
-        seed,
-        threads,
-        by_place,
-        loudness,
-        bits,
-    )
+    settings = Settings.among(locals())
     paths = as_paths(path, "path")
     name = stem(paths[0]) if name is None else name
     job = Job(tuple(paths), folder_for(out, name), name)
-    return separate_job(job, Order(settings, guide, labels, clips, report, overwrite), progress)
+    return separate_job(job, Wishes(settings, guide, labels, clips, report, overwrite), progress)
 
 
-def separate_job(job: Job, order: Order, progress: Progress | None) -> Written:
+def separate_job(job: Job, wishes: Wishes, progress: Progress | None) -> Written:
     """The work of `separate_file`, once its arguments are checked."""
-    settings, guide, folder = order.settings, order.guide, job.folder
+    settings, guide, folder = wishes.settings, wishes.guide, job.folder
     target = folder.resolve()  # A link to a folder stays a link.
     turns = None if guide is None else read_guide(guide, job.name_for_guide)
     notify = progress or (lambda fraction: None)
-    share = 1 - _REPORT_SHARE * bool(order.report)
+    share = 1 - _REPORT_SHARE * bool(wishes.report)
 
     with open_recording(job.paths) as recording, staging.Staging(target) as stage:
-        request = record.describe_request(job.paths, settings, turns, order.extras)
+        request = record.describe_request(job.paths, settings, turns, wishes.extras)
         staging.recover(target)
-        done = partial(finished, folder, request, recording, order.overwrite)
+        done = partial(finished, folder, request, recording, wishes.overwrite)
         if earlier := done():
             notify(1.0)
             return record.written(folder, earlier, skipped=True)
@@ -148,19 +135,19 @@ def separate_job(job: Job, order: Order, progress: Progress | None) -> Written:
             writer.finish(summary.order, stems)
         summary = in_milliseconds(summary)
         for name, text in turn_files(
-            job.name, summary.segments, stems, labels=order.labels
+            job.name, summary.segments, stems, labels=wishes.labels
         ).items():
             (stage.folder / name).write_bytes(text.encode())
         with TrackReader(stage.folder, stems) as tracks:
             levels, lowered = level(summary, tracks.read, settings.loudness)
             summary = replace(summary, warnings=recording.warnings + summary.warnings + lowered)
-            if order.report:
+            if wishes.report:
                 page, rest = stage.folder / "report.html", 1 - share
                 _report(page, job, summary, tracks, recording, lambda f: notify(share + rest * f))
         start = recording.time_reference(summary.reference_channel)
         form = WavFormat(summary.sample_rate, settings.bits, start).later(-summary.lead)
         gains = convert(stage.folder, stems, levels, form)
-        if order.clips:
+        if wishes.clips:
             write_clips(stage.folder, summary, stems, form)
         made = record.write_record(stage.folder, request, summary, stems, gains)
         stage.publish(done)

@@ -17,11 +17,11 @@ from unbabble.io.rttm import read_guide
 from unbabble.methods import Options
 from unbabble.methods.options import Filter
 from unbabble.output.loudness import level
+from unbabble.output.paths import StrPath
 from unbabble.pipeline import offline
 from unbabble.pipeline.settings import Settings
 
-_Path = str | os.PathLike[str]
-Audio = ArrayLike | _Path | Sequence[_Path]
+Audio = ArrayLike | StrPath | Sequence[StrPath]
 
 
 def separate(
@@ -37,7 +37,7 @@ def separate(
     filter: Filter | None = None,
     images: bool = False,
     loudness: float | None = None,
-    guide: _Path | None = None,
+    guide: StrPath | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -76,9 +76,8 @@ def separate(
     guide
         An RTTM file of who spoke when. It names the tracks, and is evidence for the model.
     seed
-        For the random starts, which every method has unless it is ``"cacgmm"`` with a filter other
-        than ``"wiener"``. The same input and seed give the same output on any number of
-        threads.
+        For the random starts. ``"cacgmm"`` and ``"hermitian-paper"`` have one only in the Wiener
+        filter. The same input and seed give the same output on any number of threads.
     threads
         By default, every core that the process may use.
     progress
@@ -89,19 +88,7 @@ def separate(
     InputError
         If the recording, the guide or an option cannot be used.
     """
-    settings = Settings(
-        n_sources,
-        method,
-        max_sources,
-        reference_channel,
-        channels,
-        filter,
-        images,
-        seed,
-        threads,
-        by_place,
-        loudness,
-    )
+    settings = Settings.among(locals())
     if not isinstance(guide, str | os.PathLike | None):
         raise InputError(f"guide must be the path of an RTTM file, not {describe(guide)}")
     pieces: list[Piece] = []
@@ -157,15 +144,6 @@ def count_sources(
     threads: int | None = None,
 ) -> int:
     """The number of talkers that `separate` finds with the same arguments."""
-    settings = Settings(
-        None,
-        method,
-        max_sources,
-        reference_channel,
-        channels,
-        seed=seed,
-        threads=threads,
-        by_place=by_place,
-    )
+    settings = Settings.among(locals())
     with open_recording(audio, sample_rate) as recording:
         return offline.count(recording, settings)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble.base.arrays import around, runs
 from unbabble.conditioning import probe
 from unbabble.conditioning.correlation import link, phases
 from unbabble.conditioning.signals import Clocks, Signals
-from unbabble.conditioning.survey import around, runs
 
 Spans = NDArray[np.int64]
 """(spans, 2): starts and stops, in samples."""

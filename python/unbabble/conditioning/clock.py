@@ -76,11 +76,6 @@ def phasors(angles: NDArray[np.float64]) -> NDArray[np.complex64]:
     return np.asarray(np.cos(small) + 1j * np.sin(small), np.complex64)
 
 
-def product(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
-    """a @ b a row at a time, which is too little work for BLAS to start its threads."""
-    return (a[:, None] @ b)[:, 0]
-
-
 @cache
 def _sincs() -> NDArray[np.float32]:
     """(phases, taps) Kaiser-windowed fractional delays."""

@@ -45,8 +45,10 @@ class Conditioned:
         The reference channel's index in `channels`.
     reference_channel : int
         Its number in the recording.
-    gain : float
-        Takes the reference row of `read` to the input's scale.
+    gains : (row,)
+        Take each row of `read` to its channel's scale. `gain` is the reference's.
+    to_channels : (row, chosen channel)
+        What `restore` multiplies by.
     silent : bool
         Whether there is nothing but digital silence.
     stretches : tuple of Stretch
@@ -66,7 +68,8 @@ class Conditioned:
         reference = next(iter(clocks))
         self._signals, self._repairs, self._clocks = signals, repairs, dict(sorted(clocks.items()))
         rows, levels, rate = list(self._clocks), signals.survey.level, signals.rate
-        self._mixing = (levels[:, None] * mixing[:, rows]).astype(np.float32)
+        self.to_channels = (levels[:, None] * mixing[:, rows]).T.astype(np.float32)
+        self.gains = self.to_channels[:, rows].diagonal()
         self._filled = {r: in_tiles(partial(self._fill, r), 6 * rate, rate) for r in repairs.gaps}
         self._cancelled = {
             row: in_tiles(partial(self._cancel, row), 16 * rate, 4 * rate) for row in repairs.echoes
@@ -110,9 +113,9 @@ class Conditioned:
         A derived channel is derived again, and any other that was left out is zero. All stay on
         the reference's clock.
         """
-        out = np.zeros((len(images), images.shape[2], len(self._mixing)), np.float32)
-        for channel, row in np.argwhere(self._mixing):
-            out[:, :, channel] += self._mixing[channel, row] * images[:, row]
+        out = np.zeros((len(images), images.shape[2], self.to_channels.shape[1]), np.float32)
+        for row, channel in np.argwhere(self.to_channels):
+            out[:, :, channel] += self.to_channels[row, channel] * images[:, row]
         return out
 
     def _repaired(self, rows: list[int], start: int, stop: int) -> NDArray[np.float32]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.conditioning.clock import phasors, product
+from unbabble.base.arrays import around, product, runs
+from unbabble.conditioning.clock import phasors
 from unbabble.conditioning.correlation import unit
 from unbabble.conditioning.matching import (
     FRAME_SECONDS,
@@ -17,7 +18,6 @@ from unbabble.conditioning.matching import (
     stand_together,
 )
 from unbabble.conditioning.probe import Spectra
-from unbabble.conditioning.survey import around, runs
 
 _BURST = 8  # Frames that are summed to find a delay.
 _LAGS = 1024

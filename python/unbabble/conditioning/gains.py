@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.conditioning.clock import product
+from unbabble.base.arrays import around, product, runs
 from unbabble.conditioning.correlation import unit
 from unbabble.conditioning.matching import (
     BAND,
@@ -16,7 +16,6 @@ from unbabble.conditioning.matching import (
     stand_together,
 )
 from unbabble.conditioning.probe import Spectra
-from unbabble.conditioning.survey import around, runs
 
 _BINS = slice(12, 396)
 _PARTS = 6  # Each frame is matched in each of so many parts of the time.

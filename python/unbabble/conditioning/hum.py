@@ -10,7 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.conditioning.clock import phasors, product
+from unbabble.base.arrays import product
+from unbabble.conditioning.clock import phasors
 
 _MAINS = (50, 60)
 _TOLERANCE = 0.6  # Hz by which the mains may be off.

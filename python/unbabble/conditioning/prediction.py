@@ -6,12 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.base.arrays import Complexes, Floats
-from unbabble.conditioning.survey import around
+from unbabble.base.arrays import Complexes, Floats, Read, around
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import complex_from_tiles, to_tiles
-
-Read = Callable[[int, int], Floats]
 
 _BINS = 128  # Fitted at once.
 _TAPS = range(-1, 6)  # Hops by which an echo follows its strongest path.

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from unbabble.base.arrays import around
 from unbabble.base.errors import InputError
 from unbabble.conditioning.clipping import has_flat_top
 from unbabble.io.recording import Recording
@@ -104,17 +103,6 @@ def talk(envelopes: NDArray[np.float32], cells_a_second: float) -> NDArray[np.bo
         if rises.sum() > second // 2:
             live[:] = around(rises, second).any(-1)
     return found
-
-
-def around(values: NDArray[Any], reach: int) -> NDArray[Any]:
-    """A view with one more axis: the values up to `reach` to each side along the last."""
-    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], "edge")
-    return sliding_window_view(padded, 2 * reach + 1, axis=-1)
-
-
-def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """(runs, 2): where each run of true values starts and stops."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _not_finite(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble.base.arrays import product
 from unbabble.conditioning import matching, probe
-from unbabble.conditioning.clock import product
 from unbabble.conditioning.correlation import unit
 from unbabble.conditioning.signals import Clocks, Signals
 

@@ -92,8 +92,9 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     sources, tracks = first.n_sources, tracks_of(refine(first, half))
     del rough, y, first
     dimensions = min(len(audio), most_dimensions(sources))
-    last = frame_seconds(tracks[:-1], rate, dimensions, threads)
-    last = options.frame_seconds or last * (_AMONG_SOUNDS if cluttered else 1)
+    last = options.frame_seconds or frame_seconds(tracks[:-1], rate, dimensions, threads) * (
+        _AMONG_SOUNDS if cluttered else 1
+    )
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
     for seconds, overlap in ((middle, 3), (last, 2), (middle, 3)):
         tracks = tracks_of(restart(tracks, Stft.lasting(seconds, rate, overlap), half).model)

@@ -46,6 +46,8 @@ class HermitianModel:
 
 
 def count(audio: Floats, task: Task, options: Hermitian) -> int:
+    if options.counting == "merged":
+        return count_by_surplus(audio, task).talkers
     return fit(audio, task, options).n_sources
 
 

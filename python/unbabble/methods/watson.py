@@ -46,6 +46,8 @@ class WatsonModel:
 
 
 def count(audio: Floats, task: Task, options: Watson) -> int:
+    if options.counting == "merged":
+        return hermitian.count_by_surplus(audio, task).talkers
     return fit(audio, task, options).n_sources
 
 

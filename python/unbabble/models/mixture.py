@@ -26,10 +26,6 @@ class Bands:
     """(band, band): how much a row's weights draw on a column's posteriors."""
 
     @classmethod
-    def whole(cls, tiles: int) -> Self:
-        return cls(np.zeros(tiles, np.int32), np.ones((1, 1), np.float32))
-
-    @classmethod
     def spreading(cls, stft: Stft, tiles: int, width: float) -> Self:
         """The same bands for every transform, evenly spaced in log(1 + f / 1 kHz).
 

@@ -53,8 +53,13 @@ def _same_input(record: Record, request: Record) -> bool:
 def _difference(folder: Path, record: Record, request: Record) -> str:
     if not _same_input(record, request):
         return "holds the result for a different input"
-    for key, value in request["settings"].items():  # An earlier release may lack an option.
-        if record["settings"].get(key, getattr(Settings, key, None)) != value:
+    made = record["settings"]
+    # What release 0.1.0 did by default now has to be asked for.
+    implied = {"by_place": True, "reference_channel": record["reference_channel"]}
+    for key, value in request["settings"].items():
+        if "by_place" not in made and (key, value) in implied.items():
+            continue
+        if made.get(key, getattr(Settings, key, None)) != value:
             return f"was made with a different {key}"
     for extra in request["extras"]:
         if extra not in record["extras"]:

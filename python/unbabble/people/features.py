@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unbabble.base.arrays import Floats
 from unbabble.base.threads import for_each
 from unbabble.people import spectrum
 from unbabble.people.network import Network, shipped
-
-Floats = NDArray[np.float32]
 
 HOP_SECONDS = 1 / spectrum.FRAME_RATE
 

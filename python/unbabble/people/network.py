@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble import _core
-
-Floats = NDArray[np.float32]
+from unbabble.base.arrays import Floats
 
 _BLOCK_STEPS = 1024  # run at once, which bounds the memory of the hidden layers
 
@@ -83,11 +82,3 @@ class Network:
 def shipped(name: str) -> Network:
     """The network ``"speech"`` or ``"voices"`` of this package."""
     return Network.load(Path(__file__).with_name(f"{name}.npz"))
-
-
-def product(left: Floats, right: Floats) -> Floats:
-    """``left @ right``, without BLAS, whose threads would spin beside ours."""
-    if not (left.size and right.size):
-        return np.zeros((len(left), right.shape[1]), np.float32)
-    layer = Layer(np.ascontiguousarray(right[None]), np.zeros(right.shape[1], np.float32))
-    return layer(np.ascontiguousarray(left))

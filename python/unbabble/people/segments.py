@@ -5,13 +5,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, runs
 from unbabble.base.summary import Segment
 
 STEP_SECONDS = 0.025
 _BELOW_OWN = 10**-2.0  # speech is within 20 dB of the talker's usual level
 _BELOW_OTHERS = 10**-1.5  # and no more than 15 dB below everything else, or it is leakage
-_ABOVE_NOISE = 1.0  # times the noise floor
 _NOISE_SECONDS = 20.0
 _LONGEST_PAUSE = 0.5
 _SHORTEST_SPEECH = 0.15
@@ -59,21 +58,13 @@ class Levels:
         self.energy[rows, first : first + part.shape[1]] += part
 
 
-def runs(active: NDArray[np.bool_], longest_gap: float) -> NDArray[np.intp]:
-    """(run, start and stop) of the true stretches, with short gaps between them closed."""
-    edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
-    keep = np.ones(len(edges), bool)
-    keep[1:-1] = np.repeat(edges[2::2] - edges[1:-1:2] > longest_gap, 2)
-    return edges[keep].reshape(-1, 2)
-
-
 def activity(
     energy: Floats, step_seconds: float, below_others: ArrayLike = _BELOW_OTHERS
 ) -> NDArray[np.bool_]:
     """(track, step): where each track sounds, from the `levels` of the tracks and the residual."""
     tracks, residual = energy[:-1], energy[-1]
     heard = tracks > np.multiply(below_others, energy.sum(0) - tracks)
-    heard &= tracks > _ABOVE_NOISE * _noise_floor(energy.sum(0), residual, step_seconds)
+    heard &= tracks > _noise_floor(energy.sum(0), residual, step_seconds)
     for own, row in zip(tracks, heard, strict=True):
         if row.any():
             # A mean of logarithms weighted by energy ignores both silence and a single bang.

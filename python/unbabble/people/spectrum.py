@@ -10,9 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from unbabble.people.network import product
-
-Floats = NDArray[np.float32]
+from unbabble.base.arrays import Floats, product
 
 FRAME_RATE = 50
 BANDS = 80

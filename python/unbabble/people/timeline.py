@@ -36,7 +36,7 @@ class _Stretch:
         return self.start + int(self.weights.shape[1])
 
 
-class Timeline:
+class UnitTimes:
     """Holds the units in the order in which they are added."""
 
     def __init__(self, stft: Stft) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, around
 from unbabble.people import features, segments, speech, voices
 from unbabble.places.signatures import Compass, Signature
 
@@ -74,7 +74,8 @@ def find_units(
     if not stretches:
         return []
     signatures = compass.signatures(audio, tracks, stretches, threads)
-    envelopes = _swings(powers[:, :-1] ** np.float32(0.25))
+    envelopes = powers[:, :-1] ** np.float32(0.25)
+    envelopes -= around(envelopes, _SYLLABLE_FRAMES // 2).mean(3)
     heard = features.analyse(tracks[:-1], stft.sample_rate, threads)
     odds = speech.log_odds(heard)
     steps = (np.arange(heard.frames) + 0.5) * features.HOP_SECONDS / stft.hop_seconds
@@ -112,11 +113,3 @@ def _cut(start: int, stop: int, hop_seconds: float) -> list[slice]:
     pieces = int((stop - start) * hop_seconds / _LONGEST_SECONDS) + 1
     edges = np.linspace(start, stop, pieces + 1).astype(int).tolist()
     return [slice(*pair) for pair in itertools.pairwise(edges)]
-
-
-def _swings(levels: Floats) -> Floats:
-    """Less their moving average along the last axis."""
-    reach = _SYLLABLE_FRAMES // 2
-    padded = np.pad(levels, ((0, 0), (0, 0), (reach, reach)), "edge")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, _SYLLABLE_FRAMES, axis=2)
-    return np.asarray(levels - windows.mean(3))

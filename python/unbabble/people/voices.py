@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble.base.arrays import Floats, product
 from unbabble.people.features import HOP_SECONDS, Features
-from unbabble.people.network import product
 from unbabble.people.spectrum import FRAMES_PER_STEP
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

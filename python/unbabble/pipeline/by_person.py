@@ -19,10 +19,10 @@ from unbabble.people.guide import Guide
 from unbabble.people.linker import Linker
 from unbabble.people.linking import Cast, Rules
 from unbabble.people.moves import Moves
-from unbabble.people.timeline import Timeline
+from unbabble.people.timeline import UnitTimes
 from unbabble.people.unplaced import with_unplaced
 from unbabble.pipeline.plan import Plan, Voiced, Window, windows
-from unbabble.pipeline.survey import Survey
+from unbabble.pipeline.survey import FirstPass
 from unbabble.pipeline.talk import Talk, among, of_rows
 
 _WINDOW_SECONDS = 30.0  # shorter ones hold too little of each talker to fit
@@ -35,10 +35,10 @@ class _Heard:
     def __init__(
         self, talk: Talk, task: Task, guide: Guide | None, seconds: float, progress: Progress
     ) -> None:
-        survey = Survey(talk, task)
+        survey = FirstPass(talk, task)
         compass = survey.compass
         self._linker = Linker(compass.space.dimensions, Rules.shipped())
-        self.timeline, self.moves = Timeline(compass.stft), Moves(seconds)
+        self.timeline, self.moves = UnitTimes(compass.stft), Moves(seconds)
         self.hearings = [Hearing.of_nobody(talk.n_rows)]
         self.named: list[Floats] = []
         self._voices: list[tuple[bool, Floats, float]] = []

@@ -12,8 +12,8 @@ from unbabble.io.recording import Recording
 from unbabble.io.rttm import Turn
 from unbabble.people import segments
 from unbabble.pipeline.analysis import Analysis
-from unbabble.pipeline.job import Job
 from unbabble.pipeline.plan import Plan, Voiced
+from unbabble.pipeline.prepared import Prepared
 from unbabble.pipeline.settings import Settings
 from unbabble.pipeline.talk import among
 from unbabble.pipeline.tracks import Tracks
@@ -24,7 +24,7 @@ _PAUSE_SAMPLES = 1 << 18  # in a piece
 
 def count(recording: Recording, settings: Settings) -> int:
     """The number of sources that `run` finds."""
-    return Job(recording, settings, None).count()
+    return Prepared(recording, settings, None).count()
 
 
 def run(
@@ -39,7 +39,7 @@ def run(
     if progress is not None and not callable(progress):
         raise refusal("progress", "a function of one number", progress)
     report = progress or (lambda _: None)
-    job = Job(recording, settings, guide)
+    job = Prepared(recording, settings, guide)
     report(0.0)
     plan = job.plan(lambda done: report(_PLANNING * done))
     tracks, done = Tracks(job, plan.microphones), 0
@@ -61,12 +61,13 @@ def run(
     return _summary(job, plan, tracks), tracks.analysis()
 
 
-def _pieces(job: Job, tracks: Tracks, voiced: Voiced) -> Iterator[Piece]:
+def _pieces(job: Prepared, tracks: Tracks, voiced: Voiced) -> Iterator[Piece]:
     """In the input's time, scale and channels."""
     audio, window = job.audio, voiced.window
     sources, images = tracks.continued(voiced)
-    sources = sources * job.gains[tracks.own, None]
+    sources = sources * audio.gains[tracks.own, None]
     explained = images[:, tracks.shared.index(audio.reference)].sum(0) * np.float32(audio.gain)
+    images[:, [row not in window.rows for row in tracks.shared]] = 0  # they held a stand-in
     for start, part in job.talk.origins(window.start, window.stop):
         if audio.reference in window.rows:
             heard = audio.original(start, start + part.stop - part.start)
@@ -77,14 +78,14 @@ def _pieces(job: Job, tracks: Tracks, voiced: Voiced) -> Iterator[Piece]:
         yield Piece(start, sources[:, part], heard - explained[part], restored)
 
 
-def _pause(job: Job, n_sources: int, start: int, stop: int) -> Piece:
+def _pause(job: Prepared, n_sources: int, start: int, stop: int) -> Piece:
     silence, images = np.zeros((n_sources, stop - start), np.float32), None
     if job.settings.images:
         images = job.audio.restore(np.repeat(silence[:, None], len(job.audio.channels), 1))
     return Piece(start, silence, job.audio.original(start, stop), images)
 
 
-def _speech(job: Job, tracks: Tracks) -> Iterator[Segment]:
+def _speech(job: Prepared, tracks: Tracks) -> Iterator[Segment]:
     """In the recording's time. None runs across a pause."""
     rate, levels = job.rate, tracks.levels
     for source, *times in segments.find_speech(levels.energy, levels.step / rate):
@@ -94,7 +95,7 @@ def _speech(job: Job, tracks: Tracks) -> Iterator[Segment]:
             yield Segment(int(source), round(start / rate, 3), end)
 
 
-def _summary(job: Job, plan: Plan, tracks: Tracks) -> Summary:
+def _summary(job: Prepared, plan: Plan, tracks: Tracks) -> Summary:
     order, in_order = segments.by_first_speech(list(_speech(job, tracks)), plan.n_sources)
     names, taken = [], {name.casefold() for name in plan.names}
     for place, source in enumerate(order, 1):

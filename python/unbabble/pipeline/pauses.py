@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, Read, runs
 from unbabble.dsp.stft import Stft
 from unbabble.people import segments
-from unbabble.places.excerpts import Read, Span
+from unbabble.places.excerpts import Span
 
 _CELL_STEPS = 10  # a quarter of a second
 _READ_SAMPLES = 1 << 17
@@ -46,7 +46,7 @@ def without_pauses(read: Read, n_samples: int, sample_rate: int) -> list[Span]:
     kept = np.convolve(sound, np.ones(2 * _MARGIN_CELLS + 1), "same") > 0
     return [
         (start * cell, n_samples if stop == cells else stop * cell)
-        for start, stop in segments.runs(kept, _MARGIN_CELLS).tolist()
+        for start, stop in runs(kept, _MARGIN_CELLS).tolist()
     ]
 
 

@@ -1,8 +1,8 @@
 """The options of a separation, checked once."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from unbabble import methods
 from unbabble.base.checks import (
@@ -53,6 +53,11 @@ class Settings:
     """In LUFS, or None for the input's scale."""
     bits: int | None = None
     """Of the integer samples that are written, or None for floats."""
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """From those of a call's arguments that are settings."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
         check_fields(

@@ -38,7 +38,7 @@ class Block:
     """False if only one row works, so that all sound is one place."""
 
 
-class Survey:
+class FirstPass:
     def __init__(self, talk: Talk, task: Task) -> None:
         self._talk, self._task, self._lasting = talk, task, talk.lasting_rows()
         sample = excerpts.evenly(
@@ -77,7 +77,7 @@ class Survey:
         best, belief = hearing.microphones(task.reference), np.ones(places.count, np.float32)
         heard = heard_best(estimate, "wiener", best, audio, task.reference, threads)
         if brief := places.brief:
-            places, heard = places.with_brief(), brief.taken_from(heard, threads)
+            places, heard = places.with_brief(brief), brief.taken_from(heard, threads)
             belief = np.append(belief, brief.belief)
             best = np.pad(best, (0, len(brief.belief)), constant_values=task.reference)
         units = self._units(index, start, whole, heard, belief)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, Read
 from unbabble.conditioning import Stretch
 from unbabble.dsp.stft import TOP_HZ
-from unbabble.places.excerpts import Read, Span
+from unbabble.places.excerpts import Span
 
 _BUDGET = 100e6  # floats for the audio of one fit and its spectrogram
 _SHORTEST_SECONDS = 0.2  # of a stretch that can be fitted

@@ -6,15 +6,15 @@ from unbabble.base.arrays import Floats, Indices
 from unbabble.extraction.filters import extract, heard_best
 from unbabble.people.segments import Levels, step_samples
 from unbabble.pipeline.analysis import Analysis, Loudest
-from unbabble.pipeline.job import Job
 from unbabble.pipeline.plan import CROSSFADE_SECONDS, Voiced
+from unbabble.pipeline.prepared import Prepared
 from unbabble.pipeline.talk import among
 
 
 class Tracks:
     """Each source is heard at its own microphone, at the reference, and for images at every row."""
 
-    def __init__(self, job: Job, best: Indices) -> None:
+    def __init__(self, job: Prepared, best: Indices) -> None:
         self._job, self._best, reference = job, best, job.audio.reference
         chosen = job.settings.reference_channel is not None
         self.own = np.full_like(best, reference) if chosen else best
@@ -22,7 +22,7 @@ class Tracks:
         self.shared = list(range(job.talk.n_rows)) if job.settings.images else [reference]
         """The rows at which every source is heard."""
         self._apart = bool(np.any(self.own != reference))
-        self._tail = np.zeros((len(best), 1 + len(self.shared), 0), np.float32)
+        self._tail = np.zeros((0, 0, 0), np.float32)
         self._tail_start = 0
         self._loudest: list[Loudest | None] = [None] * len(best)
         self._posteriors: Floats | None = None
@@ -45,8 +45,9 @@ class Tracks:
         filtered = extract(voiced.estimate, name, microphones, voiced.audio.shape[1], threads)
 
         # Who speaks when is always read from the method's own filter and the best microphones.
-        if name == plain and np.all(best == reference):
-            heard = np.vstack([filtered[:, 0], voiced.audio[reference] - filtered[:, 0].sum(0)])
+        if name == plain and np.all(best == microphones[:, 0]):
+            explained = filtered[:, self.shared.index(job.audio.reference) - len(self.shared)]
+            heard = np.vstack([filtered[:, 0], voiced.audio[reference] - explained.sum(0)])
         else:
             heard = heard_best(voiced.estimate, plain, best, voiced.audio, reference, threads)
         heard = heard[:, kept][:, :length]
@@ -56,7 +57,7 @@ class Tracks:
         tracks = np.zeros((len(self.own), microphones.shape[1], length + fade), np.float32)
         tracks[sources] = filtered[..., kept][..., : length + fade]
         if self._tail_start == window.start and (tail := self._tail).size:
-            rising = np.linspace(0, 1, tail.shape[2], dtype=np.float32)
+            rising = np.linspace(0, 1, tail.shape[-1], dtype=np.float32)
             tracks[..., : len(rising)] = tail + rising * (tracks[..., : len(rising)] - tail)
         self._tail, self._tail_start = tracks[..., length:].copy(), window.stop
         return tracks[:, 0, :length], tracks[:, -len(self.shared) :, :length]
@@ -67,7 +68,7 @@ class Tracks:
             job.rate,
             self._loudest,
             self._posteriors,
-            job.to_channels,
+            job.audio.to_channels,
             job.audio.reference,
             job.audio.gain,
         )

@@ -35,11 +35,9 @@ class Places:
     brief: Brief | None = None
     """Further places that are heard for a moment only, if any were sought and found."""
 
-    def with_brief(self) -> "Places":
+    def with_brief(self, brief: Brief) -> "Places":
         """With those counted, and weighted after the others."""
-        if not self.brief:
-            return self
-        new = self.brief.weights()
+        new = brief.weights()
         weights = np.hstack([self.weights * (1 - new.sum(1, keepdims=True)), new])
         return Places(weights.shape[1], self.confidence, self.stft, weights)
 
@@ -71,28 +69,21 @@ def find_places(
     least, most = (0, most) if wanted is None else (wanted, wanted)
     classes = max(FIRST_CLASSES, most + 4) if wanted is None else wanted + surplus
     candidates = Candidates.propose(audio, sample_rate, classes, threads)
-
-    def judge(features: Named, _: Tiles) -> Floats:
-        lenient = generous and len(candidates) >= _CROWD
-        spare = rule(features)
-        return np.where(
-            lenient & (spare < _SPARE_IN_A_CROWD), np.minimum(spare, _SPARE - 0.01), spare
-        )
-
-    confidence = prune(candidates, judge, least, most)
+    thresholds = _SPARE, _SPARE_IN_A_CROWD if generous else _SPARE
+    confidence = prune(candidates, lambda features, _: rule(features), least, most, thresholds)
     weights, moments = candidates.mixture.weights, None
     if len(candidates):
         candidates.refit(2)
-        weights = candidates.of_all_points()[0]
+        weights = candidates.of_all_points()[0].weights
         moments = Brief.beside(candidates, rule) if brief else None
     sure = confidence if wanted is None else 1.0
     return Places(len(candidates), sure, candidates.stft, weights, moments)
 
 
 def prune(
-    candidates: Candidates, judge: Judge, least: int, most: int, threshold: float = _SPARE
+    candidates: Candidates, judge: Judge, least: int, most: int, thresholds: tuple[float, float]
 ) -> float:
-    """Remove spare classes, leaving ``least`` to ``most``.
+    """Remove spare classes, leaving ``least`` to ``most``. The second threshold is for a crowd.
 
     Returns the probability that the last removal and the decision to stop were both right.
     """
@@ -102,7 +93,7 @@ def prune(
         features, nearest = describe(candidates, candidates.evidence(posteriors))
         spare = judge(features, posteriors)
         likeliest = float(spare.max())
-        if likeliest < threshold and len(candidates) <= most:
+        if likeliest < thresholds[len(candidates) >= _CROWD] and len(candidates) <= most:
             return confidence * (1 - likeliest)
         confidence, iterations = likeliest, 2
         going = _removable(spare, nearest)[: len(candidates) - least]

@@ -110,13 +110,13 @@ class Candidates:
         """For each of these classes, the scatter of a pure delay in a diffuse field."""
         return steered_scatter(self.evidence(posteriors).direct, self.space, _DIFFUSE, self.threads)
 
-    def of_all_points(self) -> tuple[Floats, Tiles]:
-        """The classes' weights and posteriors when every point counts, and not just onsets."""
+    def of_all_points(self) -> tuple[Mixture, Tiles]:
+        """The mixture's weights refitted to every point and not just onsets, and those points."""
         old, z = self.mixture, self.space.apply(self.x, self.threads, unit=True)
         bands = Bands.spreading(self.stft, len(z), 0.2)
         mixture = Mixture(old.kernel, old.scatter, old.weights + np.float32(0.1), bands)
-        posteriors = mixture.posteriors(z, 4, self.threads, pseudo_count=0.01, learn_shapes=False)
-        return mixture.weights, posteriors
+        mixture.fit(z, 4, self.threads, pseudo_count=0.01, learn_shapes=False)
+        return mixture, z
 
     def keep(self, classes: NDArray[np.intp]) -> None:
         self.mixture.scatter = np.take(self.mixture.scatter, classes, axis=1)

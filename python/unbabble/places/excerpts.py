@@ -4,20 +4,19 @@ Every snippet gets a spatial signature. The sample takes clear snippets that are
 has, so a talker who says one sentence is in it beside one who speaks for an hour.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbabble import _core
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, Read
 from unbabble.base.summary import Progress
 from unbabble.dsp.tiles import TILE
 from unbabble.dsp.whitening import Whitening
 from unbabble.places.candidates import DIMENSIONS, onset_spectrogram
 
-Read = Callable[[int, int], Floats]
 Span = tuple[int, int]
 
 SAMPLE_SECONDS = 45.0

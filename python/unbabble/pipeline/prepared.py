@@ -20,7 +20,7 @@ from unbabble.pipeline.settings import MAX_SOURCES, Settings
 from unbabble.pipeline.talk import Talk
 
 
-class Job:
+class Prepared:
     def __init__(
         self, recording: Recording, settings: Settings, turns: Sequence[Turn] | None
     ) -> None:
@@ -28,11 +28,6 @@ class Job:
         self.audio = audio = inspect(recording, settings.channels, settings.reference_channel)
         self.warnings = list(audio.warnings)
         self.rate, self.length = audio.sample_rate, audio.n_samples
-        self.to_channels = audio.restore(np.eye(len(audio.channels), dtype="f")[..., None])[:, 0]
-        """(row, chosen channel)"""
-        chosen = list(settings.channels or range(recording.n_channels))
-        self.gains = self.to_channels[:, [chosen.index(c) for c in audio.channels]].diagonal()
-        """Take each row to its channel's scale."""
         spans = without_pauses(audio.read, self.length, self.rate)
         self.talk = Talk(audio.read, audio.stretches, self.rate, spans)
         self._follows_turns = method_for(settings.method).FOLLOWS_TURNS
