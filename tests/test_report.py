@@ -13,6 +13,7 @@ import soundfile
 
 import unbabble
 from unbabble.base.summary import Segment, Summary
+from unbabble.report import notebook_html
 from unbabble.report import page as report_page
 from unbabble.report.page import write_page
 from unbabble.report.picture import draw
@@ -173,6 +174,42 @@ def test_the_page_works_offline(browser, tmp_path, monkeypatch, coded_as):
     assert not problems
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     page.close()
+
+
+def seated(geometry=((0.04, 0, 0), (np.nan,) * 3, (0, 0.04, 0), (-0.04, 0, 0))):
+    """The first talker is at +y for 1.5 s and at -x for 0.5 s. The second has no direction."""
+    summary, read = tones(4)
+    segments = (Segment(0, 0, 0.5), Segment(0, 0.5, 2), Segment(1, 2, 4))
+    directions = (180.0, 91.0, np.nan)
+    return replace(summary, segments=segments, directions=directions, geometry=geometry), read
+
+
+def test_the_page_shows_where_people_sit_on_a_phone(browser, tmp_path):
+    write_page(tmp_path / "page.html", "talk", *seated())
+    page = browser.new_page(viewport={"width": 340, "height": 700})
+    page.goto((tmp_path / "page.html").as_uri())
+    plan = page.locator(".seats").get_by_role("img")
+    assert plan.get_attribute("aria-label") == f"Where people sit. {MARKUP}: 91°, guest: not placed"
+    assert page.locator(".seats span").all_inner_texts() == [MARKUP, "91°", "guest", "not placed"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    box = plan.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    up, left = (bar.bounding_box() for bar in plan.locator("polygon[fill='#38b6ff']").all())
+    assert up["x"] < x < up["x"] + up["width"] and up["y"] + up["height"] < y
+    assert left["y"] < y < left["y"] + left["height"] and left["x"] + left["width"] < x
+    assert up["height"] > 2 * left["width"]
+    microphones = plan.locator("[font-size='8']")
+    assert microphones.all_text_contents() == ["0", "2", "3"]
+    assert microphones.nth(0).bounding_box()["x"] > x > microphones.nth(2).bounding_box()["x"]
+    page.close()
+
+
+def test_seats_are_drawn_only_with_directions_and_a_line_is_explained():
+    assert "Where people sit" not in notebook_html(*tones(1))
+    assert "in a line" not in notebook_html(*seated())
+    assert "in a line" in notebook_html(*seated(((0, 0, 0), (0.1, 0, 0))))
+    summary, read = seated()
+    assert "not placed" in notebook_html(replace(summary, segments=(), directions=()), read)
 
 
 @pytest.fixture(scope="module")

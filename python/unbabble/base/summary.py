@@ -56,6 +56,10 @@ class Summary:
     warnings: tuple[str, ...]
     lead: int = field(default=0, kw_only=True)
     """Samples before the reference channel's first, if other recorders heard talk earlier."""
+    directions: tuple[float, ...] | None = field(default=None, kw_only=True)
+    """Each segment's azimuth in degrees, anticlockwise from +x, if the geometry was given."""
+    geometry: tuple[tuple[float, ...], ...] | None = field(default=None, kw_only=True)
+    """Each channel's x, y and z in metres, if given. They are NaN for a channel not in use."""
 
     @property
     def n_sources(self) -> int:

@@ -3,6 +3,7 @@
 from unbabble.base.summary import Summary
 from unbabble.report import markup
 from unbabble.report.picture import Reader, channels, draw, headline, lanes
+from unbabble.report.seats import seats
 from unbabble.report.sound import choose_coding, encode
 
 _MAX_SECONDS = 300  # The audio is saved inside the notebook.
@@ -25,5 +26,5 @@ def notebook_html(summary: Summary, read: Reader) -> str:
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{headline(summary)}</b></p>'
         f"{markup.warnings(summary)}{image}<table>{rows}</table>"
-        f"<p><small>{markup.caveats(summary, coding)}</small></p></div>"
+        f"<p><small>{markup.caveats(summary, coding)}</small></p>{seats(summary)}</div>"
     )

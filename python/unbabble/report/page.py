@@ -12,6 +12,7 @@ from unbabble.base.summary import Progress, Summary
 from unbabble.base.text import clock, percent, plural
 from unbabble.report import markup
 from unbabble.report.picture import Picture, Reader, channels, draw, lanes
+from unbabble.report.seats import seats
 from unbabble.report.sound import choose_coding, encode
 
 _MAX_SECONDS = 2 * 3600  # Of audio. Browsers struggle with a larger page.
@@ -42,6 +43,7 @@ def write_page(
         spectrogram=markup.spectrogram(picture, 'class="spectrogram" draggable="false"'),
         lanes="\n".join(_lanes(summary, picture)),
         caveats=markup.caveats(summary, coding),
+        seats=seats(summary),
     )
     with path.open("x", encoding="utf-8", newline="\n") as page:
         page.write(top)
