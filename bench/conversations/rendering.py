@@ -12,7 +12,7 @@ from conversations import motion, phone, sounds
 from conversations.layout import Layout
 from conversations.library import Library, Voice
 from conversations.rooms import Measured, Room, Shoebox
-from conversations.scene import Floats, Scene
+from conversations.scene import Floats, Points, Scene
 from conversations.turns import Turn, converse
 
 LEVEL = 0.03
@@ -35,6 +35,10 @@ class Rendered:
     rate: int
     everywhere: Floats | None
     """(source, channel, sample): the people and then the sounds, if asked for."""
+    microphones: Points
+    """(channel, 3), in metres. In a measured room these and the paths are not the true ones."""
+    paths: tuple[motion.Path, ...]
+    """Of each person's mouth."""
 
 
 def _poses(
@@ -132,9 +136,11 @@ def render(scene: Scene, library: Library, *, everywhere: bool = False) -> Rende
     kept = room.channels if everywhere else 1
     images = np.zeros((scene.people + scene.sounds, kept, scene.samples), np.float32)
     early = np.zeros((scene.people, 1, scene.samples), np.float32)
+    paths = []
     for k in range(len(images)):
         if k < scene.people:
             path = motion.of_person(scene, layout, k, moves)
+            paths.append(path)
             events = [(round(turn.start * rate), dry) for turn, dry in said if turn.person == k]
             moved = scene.reseat and scene.walkers <= k < 2
             places = (k, (k - 1) % len(layout.seats) if moved else k)
@@ -159,4 +165,6 @@ def render(scene: Scene, library: Library, *, everywhere: bool = False) -> Rende
         images[scene.people :, 0],
         rate,
         images if everywhere else None,
+        layout.microphones,
+        tuple(paths),
     )
