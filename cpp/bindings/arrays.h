@@ -103,5 +103,6 @@ void bind_onsets(py::module_& module);
 void bind_angles(py::module_& module);
 void bind_permutation(py::module_& module);
 void bind_network(py::module_& module);
+void bind_wpe(py::module_& module);
 
 }  // namespace unbabble

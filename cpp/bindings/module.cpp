@@ -14,4 +14,5 @@ PYBIND11_MODULE(_core, module) {
   bind_angles(module);
   bind_permutation(module);
   bind_network(module);
+  bind_wpe(module);
 }

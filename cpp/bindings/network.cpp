@@ -4,7 +4,7 @@
 namespace unbabble {
 namespace {
 
-constexpr Index kMaxDilation = 1024;
+constexpr Index kMaxDilation = 1 << 20;
 
 py::array py_convolve(const py::array& x, const py::array& weights, const py::array& bias,
                       Index dilation, bool rectify, bool residual, int threads) {

@@ -8,6 +8,7 @@ _Floats = NDArray[np.float32]
 TILE: int
 MAX_CLASSES: int
 NMF_BASES: int
+MOST_PREDICTORS: int
 
 def supported_isas() -> list[str]: ...
 def select_isa(name: str, /) -> None: ...
@@ -132,6 +133,20 @@ def convolve(
     dilation: int,
     rectify: bool,
     residual: bool,
+    threads: int,
+    /,
+) -> _Floats: ...
+
+# Dereverberation: cpp/wpe/wpe.h
+
+def wpe(
+    x: _Floats,
+    y: _Floats,
+    taps: int,
+    delay: int,
+    iterations: int,
+    floor: float,
+    loading: float,
     threads: int,
     /,
 ) -> _Floats: ...
