@@ -20,7 +20,7 @@ import soundfile
 import torch
 from voice_fitting import corpus, detector, embedder, examples, rooms, sounds, trials
 
-from unbabble.people.network import Network
+from unbabble.models.network import Network
 
 ROLES = {
     "speech": "speakers",

@@ -17,8 +17,8 @@ from voice_fitting import corpus, sounds, trials
 from voice_fitting.corpus import RATE, Floats, Speaker
 from voice_fitting.rooms import Room
 
+from unbabble.models.network import shipped
 from unbabble.people import features, speech
-from unbabble.people.network import shipped
 from unbabble.people.voices import Calibration
 
 Rng = np.random.Generator

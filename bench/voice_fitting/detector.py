@@ -7,8 +7,8 @@ import torch
 from scipy import ndimage
 from torch import Tensor, nn
 
+from unbabble.models.network import Layer, Network
 from unbabble.people import spectrum
-from unbabble.people.network import Layer, Network
 from voice_fitting import examples, layers, sounds
 from voice_fitting.corpus import RATE, Floats, Speaker
 from voice_fitting.examples import Rng, Stage, colours, gains, pick, unit_power

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unbabble.models.network import Layer, Network
 from unbabble.people import spectrum
-from unbabble.people.network import Layer, Network
 from voice_fitting import examples, layers, sounds
 from voice_fitting.corpus import RATE, Floats, Speaker
 from voice_fitting.examples import Rng, Stage, colours, gains, pick

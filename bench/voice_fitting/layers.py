@@ -1,4 +1,4 @@
-"""The trainable form of `unbabble.people.network`, and the loop that trains it."""
+"""The trainable form of `unbabble.models.network`, and the loop that trains it."""
 
 from collections.abc import Callable, Iterable
 
@@ -7,7 +7,7 @@ import torch
 from pytorch_optimizer import SOAP
 from torch import Tensor, nn
 
-from unbabble.people.network import Layer
+from unbabble.models.network import Layer
 
 
 class Block(nn.Module):

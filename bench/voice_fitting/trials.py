@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, signal, special
 
+from unbabble.models.network import Network
 from unbabble.people import features, spectrum, voices
-from unbabble.people.network import Network
 from unbabble.people.voices import Calibration
 from voice_fitting import sounds
 from voice_fitting.corpus import RATE, Floats, Speaker

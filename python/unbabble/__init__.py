@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from unbabble.api.files import separate_file
     from unbabble.api.in_memory import count_sources, separate
     from unbabble.api.result import Result
+    from unbabble.api.stream import Stream, StreamPiece
     from unbabble.base.summary import Segment
     from unbabble.methods import Cacgmm, FullRank, Hermitian, Watson
     from unbabble.output.record import Written
@@ -24,6 +25,8 @@ __all__ = [
     "InputError",
     "Result",
     "Segment",
+    "Stream",
+    "StreamPiece",
     "Watson",
     "Written",
     "blocks",
@@ -41,6 +44,7 @@ _HOMES = {
     "base.summary": ("Segment",),
     "api.files": ("separate_file",),
     "output.record": ("Written",),
+    "api.stream": ("Stream", "StreamPiece"),
     "api.result": ("Result",),
 }
 

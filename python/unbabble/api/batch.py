@@ -15,6 +15,7 @@ from unbabble.api.workers import WorkerDied, WorkerPool
 from unbabble.base.errors import InputError, Message, TemporaryFolderError, option
 from unbabble.base.summary import Progress
 from unbabble.base.threads import as_finished
+from unbabble.io.geometry import Geometry
 from unbabble.io.rttm import check_covers
 from unbabble.methods import Options
 from unbabble.methods.options import Filter
@@ -63,6 +64,8 @@ def separate_files(
     reference_channel: int | None = None,
     channels: Sequence[int] | None = None,
     filter: Filter | None = None,
+    dereverberate: bool = False,
+    geometry: Geometry | None = None,
     images: bool = False,
     loudness: float | None = None,
     bits: int | None = None,
@@ -91,8 +94,8 @@ def separate_files(
     name, guide, labels, clips, report, bits, overwrite
         As for `separate_file`. A guide must call each of several recordings by its stem, and
         those that share a stem by their folders too, as in ``day1/a``.
-    n_sources, method, max_sources, by_place, reference_channel, channels, filter, images,
-    loudness, seed, threads
+    n_sources, method, max_sources, by_place, reference_channel, channels, filter, dereverberate,
+    geometry, images, loudness, seed, threads
         As for `unbabble.separate`.
 
     Returns

@@ -8,6 +8,7 @@ from pathlib import Path
 from unbabble.api.discovery import Job
 from unbabble.base.arrays import Floats
 from unbabble.base.summary import Progress, Summary
+from unbabble.io.geometry import Geometry
 from unbabble.io.recording import Recording, open_recording
 from unbabble.io.rttm import read_guide
 from unbabble.io.wav import WavFormat
@@ -63,6 +64,8 @@ def separate_file(
     reference_channel: int | None = None,
     channels: Sequence[int] | None = None,
     filter: Filter | None = None,
+    dereverberate: bool = False,
+    geometry: Geometry | None = None,
     images: bool = False,
     loudness: float | None = None,
     bits: int | None = None,
@@ -92,8 +95,8 @@ def separate_file(
         Replace an earlier result. A folder with files that you added or edited is still refused.
     progress
         Called with the finished fraction of the work, from 0 to 1.
-    n_sources, method, max_sources, by_place, reference_channel, channels, filter, images,
-    loudness, seed, threads
+    n_sources, method, max_sources, by_place, reference_channel, channels, filter, dereverberate,
+    geometry, images, loudness, seed, threads
         As for `unbabble.separate`.
 
     Raises

@@ -11,9 +11,11 @@ from unbabble.api.result import Result
 from unbabble.base.arrays import Floats
 from unbabble.base.checks import describe
 from unbabble.base.errors import InputError
-from unbabble.base.summary import Piece, Progress
+from unbabble.base.summary import Piece, Progress, Summary
+from unbabble.io.geometry import Geometry
 from unbabble.io.recording import open_recording
 from unbabble.io.rttm import read_guide
+from unbabble.live.samples import samples_of
 from unbabble.methods import Options
 from unbabble.methods.options import Filter
 from unbabble.output.loudness import level
@@ -35,6 +37,8 @@ def separate(
     reference_channel: int | None = None,
     channels: Sequence[int] | None = None,
     filter: Filter | None = None,
+    dereverberate: bool = False,
+    geometry: Geometry | None = None,
     images: bool = False,
     loudness: float | None = None,
     guide: StrPath | None = None,
@@ -66,8 +70,14 @@ def separate(
     channels
         The channels to use. By default all.
     filter
-        ``"wiener"`` distorts least, ``"mask"`` is quickest, and ``"mvdr"`` is linear, which suits
-        speech recognisers. By default the method's own.
+        ``"wiener"`` distorts least, ``"mask"`` is quickest, and ``"mvdr"`` is linear.
+        By default the method's own.
+    dereverberate
+        Keep each talker's direct sound and its first 50 ms, and send the late reverberation to the
+        residual. This is the best setting for speech recognisers.
+    geometry
+        The microphones' positions in metres, (n_channels, 2 or 3), or a text file of them. Each
+        segment then gets a direction.
     images
         Also return each talker at every microphone.
     loudness
@@ -97,24 +107,13 @@ def separate(
         summary, analysis = offline.run(
             recording, settings, pieces.append, guide=turns, progress=progress
         )
-        mixture = recording.read(
-            -summary.lead, summary.n_samples - summary.lead, [summary.reference_channel]
-        )[0]
 
-    first, length, order = pieces[0], summary.n_samples, summary.order
-    sources = np.empty((len(order), length), np.float32)
-    residual = np.empty(length, np.float32)
-    heard: Floats | None = None
-    if first.images is not None:
-        heard = np.empty((len(order), length, first.images.shape[2]), np.float32)
-    while pieces:  # each piece is freed once it is copied
-        piece = pieces.pop()
-        span = slice(piece.start, piece.start + len(piece.residual))
-        residual[span] = piece.residual
-        for source, track in enumerate(order):
-            sources[source, span] = piece.sources[track]
-            if heard is not None and piece.images is not None:
-                heard[source, span] = piece.images[track]
+        def read(start: int, stop: int, channels: list[int] | None = None) -> Floats:
+            return recording.read(start - summary.lead, stop - summary.lead, channels)
+
+        sources, residual, heard = _joined(pieces, summary)
+        mixture = read(0, summary.n_samples, [summary.reference_channel])[0]
+        samples = samples_of(read, sources, residual, summary.sample_rate)
     gains, lowered = level(
         summary, lambda k, start, stop: sources[k, start:stop], settings.loudness
     )
@@ -128,7 +127,25 @@ def separate(
         gains=gains,
         _mixture=mixture,
         _analysis=analysis,
+        _samples=samples,
     )
+
+
+def _joined(pieces: list[Piece], summary: Summary) -> tuple[Floats, Floats, Floats | None]:
+    """The sources, the residual and the images. Each piece is freed once it is copied."""
+    shape, images = (summary.n_sources, summary.n_samples), None
+    sources, residual = np.empty(shape, np.float32), np.empty(shape[1], np.float32)
+    if pieces[0].images is not None:
+        images = np.empty((*shape, pieces[0].images.shape[2]), np.float32)
+    while pieces:
+        piece = pieces.pop()
+        span = slice(piece.start, piece.start + len(piece.residual))
+        residual[span] = piece.residual
+        for source, track in enumerate(summary.order):
+            sources[source, span] = piece.sources[track]
+            if images is not None and piece.images is not None:
+                images[source, span] = piece.images[track]
+    return sources, residual, images
 
 
 def count_sources(

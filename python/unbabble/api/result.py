@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.base.summary import Summary
+from unbabble.live.samples import Sample
 from unbabble.pipeline.analysis import Analysis
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Result(Summary):
         Estimated probability that the count is right; 1 when it was given.
     segments : tuple of Segment
         Who spoke when, by starting time.
+    directions : tuple of float, or None
+        Each segment's azimuth in degrees, if ``geometry`` was given.
     names, warnings : tuple of str
     """
 
@@ -46,6 +49,7 @@ class Result(Summary):
     gains: tuple[float, ...]
     _mixture: NDArray[np.float32] = field(repr=False)
     _analysis: Analysis = field(repr=False)
+    _samples: list[Sample] = field(repr=False)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__

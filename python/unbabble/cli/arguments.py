@@ -43,7 +43,9 @@ def build_parser() -> argparse.ArgumentParser:
         help="the number of talkers (default: count them)",
     )
     add("--guide", metavar="RTTM", help="who spoke when: names the tracks, and is evidence")
-    add("--filter", choices=FILTERS, help="mvdr suits recognisers (default: the method's own)")
+    add("--geometry", metavar="FILE", help="the microphones' positions, for directions")
+    add("--filter", choices=FILTERS, help="mvdr is linear (default: the method's own)")
+    add("--dereverberate", action="store_true", help="remove late echoes; best for recognisers")
 
     add = separate.add_argument_group("output").add_argument
     add("-o", "--out", "--output", default="separated", help="where to write (default: separated)")

@@ -25,7 +25,25 @@ def chosen_channels(
             f"microphones, so at least two are needed",
             STACK_HINT,
         )
-    channels = channels or range(available)
+    channels = channels_among(name, available, channels or range(available), reference_channel)
+    for channel in channels:
+        seconds = recording.length(channel) / recording.sample_rate
+        if seconds < MIN_SECONDS:
+            raise InputError(
+                f"{recording.origin(channel)}: is too short at {seconds:.3g} s; "
+                f"give at least {MIN_SECONDS} s, and preferably several seconds"
+            )
+        if seconds > MAX_HOURS * 3600:
+            raise InputError(
+                f"{recording.origin(channel)}: {seconds / 3600:.1f} hours are over the limit of "
+                f"{MAX_HOURS}; cut it into pieces"
+            )
+    return channels
+
+
+def channels_among(
+    name: str, available: int, channels: Sequence[int], reference_channel: int | None
+) -> tuple[int, ...]:
     if len(channels) > MAX_CHANNELS:
         raise InputError(
             f"{name}: {len(channels)} channels are over the limit of {MAX_CHANNELS}; "
@@ -39,17 +57,5 @@ def chosen_channels(
                 option(argument),
                 f" names channel {number}, but there are {available}; "
                 f"choose from 0 to {available - 1}",
-            )
-    for channel in channels:
-        seconds = recording.length(channel) / recording.sample_rate
-        if seconds < MIN_SECONDS:
-            raise InputError(
-                f"{recording.origin(channel)}: is too short at {seconds:.3g} s; "
-                f"give at least {MIN_SECONDS} s, and preferably several seconds"
-            )
-        if seconds > MAX_HOURS * 3600:
-            raise InputError(
-                f"{recording.origin(channel)}: {seconds / 3600:.1f} hours are over the limit of "
-                f"{MAX_HOURS}; cut it into pieces"
             )
     return tuple(channels)

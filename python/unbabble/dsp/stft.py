@@ -22,16 +22,22 @@ _BATCH_SAMPLES = 1 << 17  # transformed at once, so that they stay in the cache
 class Stft:
     """Hann frames of ``hop * overlap`` samples. Frame ``t`` is centred on sample ``t * hop``."""
 
-    sample_rate: int
+    sample_rate: float
     hop: int
     overlap: int = 4
 
     @classmethod
-    def lasting(cls, seconds: float, sample_rate: int, overlap: int = 4) -> Self:
+    def lasting(cls, seconds: float, sample_rate: float, overlap: int = 4) -> Self:
         """The transform nearest to this frame length among those with a quick FFT."""
         hops = [odd << shift for odd in (1, 3, 5, 9, 15) for shift in range(1, 20)]
         ideal = seconds * sample_rate / overlap
         return cls(sample_rate, min(hops, key=lambda hop: abs(math.log(hop / ideal))), overlap)
+
+    def thinned(self, top_hz: float) -> "Stft":
+        """The same frames and first bins, at a lower rate that still reaches ``top_hz``."""
+        if self.hop % 2 or self.sample_rate < 4 * top_hz:
+            return self
+        return Stft(self.sample_rate / 2, self.hop // 2, self.overlap).thinned(top_hz)
 
     @property
     def size(self) -> int:

@@ -45,7 +45,7 @@ def _own_masks(estimate: Estimate, microphones: Indices, threads: int) -> Tiles:
 
 
 def _wiener(estimate: Estimate, microphones: Indices, threads: int) -> Tiles:
-    return estimate.covariances(threads).images(estimate.x, microphones, threads)
+    return estimate.images(microphones, threads)
 
 
 def _mask(estimate: Estimate, microphones: Indices, threads: int) -> Tiles:

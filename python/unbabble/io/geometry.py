@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unbabble.base.checks import refusal
-from unbabble.base.errors import InputError, Message, option
+from unbabble.base.errors import InputError, option
 from unbabble.base.text import plural
 
 Geometry = ArrayLike | str | os.PathLike[str]
@@ -49,10 +49,7 @@ def read_geometry(
     InputError
         If the rows cannot be read, are too few or too many, or are no positions in metres.
     """
-    if isinstance(geometry, str | os.PathLike):
-        where, rows = Message.of(os.fspath(geometry)), _read(Path(geometry))
-    else:
-        where, rows = option("geometry"), _as_array(geometry)
+    where, rows = option("geometry"), read_rows(geometry)
     used = list(range(n_channels) if channels is None else channels)
     if max(used) >= n_channels:
         raise refusal(option("channels"), f"below the {n_channels} of the recording", used)
@@ -81,6 +78,11 @@ def read_geometry(
     positions = np.full((n_channels, 3), np.nan)
     positions[used] = np.pad(rows, ((0, 0), (0, 3 - rows.shape[1])))
     return positions
+
+
+def read_rows(geometry: Geometry) -> NDArray[np.float64]:
+    """As they are given, before the recording is known."""
+    return _read(Path(geometry)) if isinstance(geometry, str | os.PathLike) else _as_array(geometry)
 
 
 def _check_size(rows: NDArray[np.float64], where: str) -> None:

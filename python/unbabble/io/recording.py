@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.base.checks import describe
+from unbabble.base.checks import describe, refusal
 from unbabble.base.errors import InputError
 from unbabble.io.formats import SIGNATURE_BYTES, is_for_libsndfile
 from unbabble.io.libsndfile import PlainFile
@@ -124,7 +124,7 @@ def open_recording(audio: Any, sample_rate: float | None = None) -> Recording:
     InputError
         If the audio cannot be opened or its rate is unknown, mismatched or out of range.
     """
-    rate = None if sample_rate is None else _checked_rate("sample_rate", sample_rate)
+    rate = None if sample_rate is None else checked_rate("sample_rate", sample_rate)
     paths = audio if isinstance(audio, list | tuple) else [audio]
     if not paths or not all(isinstance(path, str | bytes | os.PathLike) for path in paths):
         array = _Array(audio)
@@ -140,7 +140,7 @@ def open_recording(audio: Any, sample_rate: float | None = None) -> Recording:
                 f"{first.name}: its rate is {first.sample_rate} Hz but sample_rate is {rate}; "
                 "leave sample_rate out for a file"
             )
-        rate = _checked_rate(f"{first.name}: the sample rate", first.sample_rate)
+        rate = checked_rate(f"{first.name}: the sample rate", first.sample_rate)
         memory = _IN_MEMORY // len(files)
         pairs = [(part, file) for file in files for part in file.parts(rate, memory)]
         parts, owners = zip(*pairs, strict=True)
@@ -165,13 +165,13 @@ def _open_file(path: str, resources: ExitStack) -> File:
     return MediaFile(path, name, resources)
 
 
-def _checked_rate(name: str, rate: Any) -> int:
+def checked_rate(name: str, rate: Any) -> int:
     if not isinstance(rate, numbers.Real) or not float(rate).is_integer():
-        raise InputError(f"{name} must be a whole number of Hz such as 16000, not {describe(rate)}")
+        raise refusal(name, "a whole number of Hz such as 16000", rate)
     hertz = int(float(rate))
     if not MIN_RATE <= hertz <= MAX_RATE:
         raise InputError(
-            f"{name} is {hertz} Hz; give or resample to a rate from {MIN_RATE} to {MAX_RATE} Hz"
+            name, f" is {hertz} Hz; give or resample to a rate from {MIN_RATE} to {MAX_RATE} Hz"
         )
     return hertz
 

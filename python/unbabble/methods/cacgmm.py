@@ -33,8 +33,9 @@ class CacgmmModel:
         return self.classes.steering()
 
 
-def count(audio: Floats, task: Task, options: object) -> int:
-    return places_in(audio, task, 0).count
+def count(audio: Floats, task: Task, options: object) -> tuple[int, float]:
+    places = places_in(audio, task, 0)
+    return places.count, places.confidence
 
 
 def fit(audio: Floats, task: Task, options: Cacgmm) -> Fitted:

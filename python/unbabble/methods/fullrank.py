@@ -5,7 +5,7 @@ of the room's response, which makes the spatial model more exact. Each stage sta
 tracks of the one before.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -25,12 +25,16 @@ from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
 FOLLOWS_TURNS = True
 
 _MIXTURE = Cacgmm(frame_seconds=0.16, overlap=3, iterations=20)
+_QUICK_MIXTURE = replace(_MIXTURE, iterations=6)
 _BLOCK_ITERATIONS = 6
 _SURPLUS = 8
 _SHORT_SECONDS = 20
+_CROWDED = 1.6  # sources at once, on average
 # A small array cannot tell where a thump or a bass note comes from, but it is below any voice.
 _LOWEST_VOICE_HZ = 90
 _AMONG_SOUNDS = 0.7  # times the frame length: knocks and clicks are brief
+# Where a room rings on after dereverberation, long frames would keep that in the tracks.
+_RINGING_SECONDS, _DRY_SECONDS = 0.4, 0.128
 
 count = cacgmm.count
 
@@ -81,10 +85,11 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
         return GaussianEstimate(x, refine(model, iterations))
 
     short = length < _SHORT_SECONDS * rate
-    # Turns that were found block by block start so near the end that more iterations gain nothing.
-    iterations = -(-options.iterations // 2) if turns and not short else options.iterations
+    # Turns that were found block by block start near the end, and nearer if few talk at once.
+    easy = bool(turns and not short and turns.crowding < _CROWDED)
+    iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
     half = -(-iterations // 2)
-    classes, rough = cacgmm.fit_mixture(audio, task, _MIXTURE, places)
+    classes, rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE if easy else _MIXTURE, places)
     best = Hearing.of(rough, places.count, task.reference, threads).microphones(task.reference)
     microphones = np.append(best, task.reference)[:, None]
     y = classes.space.apply(rough.x, threads)
@@ -96,10 +101,13 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
         _AMONG_SOUNDS if cluttered else 1
     )
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
-    for seconds, overlap in ((middle, 3), (last, 2), (middle, 3)):
+    stages = [(middle, 2)] if easy else [(middle, 3), (last, 2), (middle, 3)]
+    if task.dry and last > _RINGING_SECONDS and not options.frame_seconds:
+        stages, last = stages * short, _DRY_SECONDS
+    for seconds, overlap in stages:
         tracks = tracks_of(restart(tracks, Stft.lasting(seconds, rate, overlap), half).model)
         turns = turns and turns.heard_in(tracks)
-    overlap = 6 if short else 4  # a short recording needs all the frames it can give
+    overlap = 6 if short else 3 if easy else 4  # a short recording needs all its frames
     estimate = restart(tracks, Stft.lasting(last, rate, overlap), iterations)
 
     model = estimate.model

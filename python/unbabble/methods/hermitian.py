@@ -45,10 +45,12 @@ class HermitianModel:
         return directions.steering(self.transfer_functions, self.stft, self.n_sources)
 
 
-def count(audio: Floats, task: Task, options: Hermitian) -> int:
+def count(audio: Floats, task: Task, options: Hermitian) -> tuple[int, float]:
     if options.counting == "merged":
-        return count_by_surplus(audio, task).talkers
-    return fit(audio, task, options).n_sources
+        talkers, _, confidence = count_by_surplus(audio, task)
+        return talkers, confidence
+    fitted = fit(audio, task, options)
+    return fitted.n_sources, fitted.confidence
 
 
 def fit(audio: Floats, task: Task, options: Hermitian) -> Fitted:

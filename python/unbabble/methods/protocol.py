@@ -27,6 +27,8 @@ class Task:
     """Of every source in the audio that comes with the task. Without them a method searches."""
     reference: int = 0
     """The row of that audio at which a method listens to a track, unless another is far better."""
+    dry: bool = False
+    """Whether late reverberation is taken from the audio before a method gets it."""
 
 
 class Model(Protocol):
@@ -66,5 +68,5 @@ class Method(Protocol[_Options]):
 
     def fit(self, audio: Floats, task: Task, options: _Options) -> Fitted: ...
 
-    def count(self, audio: Floats, task: Task, options: _Options) -> int:
-        """The number of sources that `fit` finds."""
+    def count(self, audio: Floats, task: Task, options: _Options) -> tuple[int, float]:
+        """The number of sources that `fit` finds, and its confidence."""

@@ -45,10 +45,12 @@ class WatsonModel:
         return directions.steering(functions, self.stft, self.n_sources)
 
 
-def count(audio: Floats, task: Task, options: Watson) -> int:
+def count(audio: Floats, task: Task, options: Watson) -> tuple[int, float]:
     if options.counting == "merged":
-        return hermitian.count_by_surplus(audio, task).talkers
-    return fit(audio, task, options).n_sources
+        talkers, _, confidence = hermitian.count_by_surplus(audio, task)
+        return talkers, confidence
+    fitted = fit(audio, task, options)
+    return fitted.n_sources, fitted.confidence
 
 
 def fit(audio: Floats, task: Task, options: Watson) -> Fitted:

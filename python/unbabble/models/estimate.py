@@ -5,10 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
+from unbabble.base.arrays import Indices
 from unbabble.dsp.stft import Stft
-from unbabble.dsp.tiles import Tiles, n_channels
+from unbabble.dsp.tiles import TILE, Tiles, n_channels, n_frames, tile_count
 from unbabble.dsp.whitening import Whitening
 from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
+from unbabble.models.refiner import SEPARATING
+
+_REFINED_HZ = 1350  # a little above the refiner's band
 
 
 class Estimate(Protocol):
@@ -28,8 +32,8 @@ class Estimate(Protocol):
     def masks(self, microphone: int, threads: int) -> Tiles:
         """Each class's share of each point."""
 
-    def covariances(self, threads: int) -> LocalGaussian:
-        """Each class's covariance at each point."""
+    def images(self, microphones: Indices, threads: int) -> Tiles:
+        """Spectrograms of the first classes, each at its row of ``microphones`` (class, image)."""
 
     def whitened(self, threads: int) -> tuple[Whitening, Tiles]:
         """The space to filter in, and the spectrogram there."""
@@ -48,8 +52,30 @@ class GaussianEstimate:
     def masks(self, microphone: int, threads: int) -> Tiles:
         return self.model.masks(microphone, threads)
 
-    def covariances(self, threads: int) -> LocalGaussian:
-        return self.model
+    def images(self, microphones: Indices, threads: int) -> Tiles:
+        """By the Wiener filter, and then the refiner, which works at a low rate."""
+        images, low = (
+            self.model.images(self.x, microphones, threads),
+            self.stft.thinned(_REFINED_HZ),
+        )
+        count, tiles = len(microphones), tile_count(low.bins)
+        length = (n_frames(self.x) - 1) * low.hop
+        columns = images[:tiles].reshape(tiles, -1, microphones.size, 2, TILE)
+        for microphone in np.unique(microphones).tolist():
+            wanted = np.flatnonzero(microphones == microphone)
+            sources = wanted // microphones.shape[1]
+            lower = self.model.lowest(tiles)
+            spectra = (
+                lower.images(self.x[:tiles], np.full((count, 1), microphone), threads),
+                self.x[:tiles, :, 2 * microphone : 2 * microphone + 2].copy(),
+                lower.doubts(count, microphone, threads),
+            )
+            tracks, mixture, doubts = (low.inverse(part, length, threads) for part in spectra)
+            more = SEPARATING.corrections(tracks, mixture, doubts, low.sample_rate, threads)
+            columns[:, :, wanted] += low.forward(more[sources], threads).reshape(
+                *columns.shape[:2], -1, 2, TILE
+            )
+        return images
 
     def whitened(self, threads: int) -> tuple[Whitening, Tiles]:
         return self.model.space, self.model.y
@@ -70,14 +96,14 @@ class MaskEstimate:
     def masks(self, microphone: int, threads: int) -> Tiles:
         return self.posteriors
 
-    def covariances(self, threads: int) -> LocalGaussian:
-        """All the other classes become the noise."""
+    def images(self, microphones: Indices, threads: int) -> Tiles:
+        """By the Wiener filter of a model in which all the other classes become the noise."""
         masks, sources = self.posteriors, self.n_sources
         if masks.shape[2] != sources + 1:
             rest = masks[:, :, sources:].sum(2, keepdims=True)
             masks = np.concatenate([masks[:, :, :sources], rest], axis=2)
         model = LocalGaussian.start(self.stft, *self.whitened(threads), masks, threads)
-        return model.fit(self.refinements, self.seed, threads)
+        return model.fit(self.refinements, self.seed, threads).images(self.x, microphones, threads)
 
     def whitened(self, threads: int) -> tuple[Whitening, Tiles]:
         """The model's own, unless it has too few dimensions, as suits clustering."""

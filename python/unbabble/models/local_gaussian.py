@@ -1,7 +1,7 @@
 """The local Gaussian model of a spectrogram with full-rank covariances, and its Wiener filter."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -78,7 +78,7 @@ class LocalGaussian:
 
     def wiener(self, microphones: Indices, threads: int) -> Tiles:
         """Spectrograms of the first classes, each at its row of ``microphones`` (class, image)."""
-        rows = self.space.rows_at(microphones)
+        rows = self.space.rows_at(microphones)[: len(self.y)]
         return _core.wiener(self.y, self.power, self.covariance, rows, len(microphones), threads)
 
     def images(self, x: Tiles, microphones: Indices, threads: int) -> Tiles:
@@ -99,6 +99,24 @@ class LocalGaussian:
                 np.multiply(shares[:, :, source, None], rest, out=target)
                 target += classes[:, :, source]
         return out
+
+    def lowest(self, tiles: int) -> Self:
+        """Of the first tiles alone."""
+        y, power, covariance = (part[:tiles] for part in (self.y, self.power, self.covariance))
+        return replace(self, y=y, power=power, covariance=covariance)
+
+    def doubts(self, sources: int, microphone: int, threads: int) -> Tiles:
+        """What each of the first sources' spectrograms would lose with half its power."""
+        low = replace(self, power=self.power.copy())
+        microphones = np.full((sources, 1), microphone)
+        lost = low.wiener(microphones, threads)
+        for source in range(sources):
+            low.power[:, :, source] /= 2
+            lost[:, :, 2 * source : 2 * source + 2] -= low.wiener(
+                microphones[: source + 1], threads
+            )[:, :, -2:]
+            low.power[:, :, source] *= 2
+        return lost
 
     def spectra(self, microphone: int, threads: int) -> Tiles:
         """Every class, the noise too, as one microphone hears it."""

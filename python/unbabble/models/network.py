@@ -1,4 +1,4 @@
-"""A stack of dilated convolutions over time, and the file that holds one."""
+"""A stack of dilated convolutions, and the file that holds one."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -29,10 +29,10 @@ class Layer:
         """How many steps to either side the layer sees."""
         return len(self.weights) // 2 * self.dilation
 
-    def __call__(self, inputs: Floats) -> Floats:
+    def __call__(self, inputs: Floats, threads: int = 1) -> Floats:
         """(step, output) from (step, input)."""
         return _core.convolve(
-            inputs, self.weights, self.bias, self.dilation, self.rectify, self.residual, 1
+            inputs, self.weights, self.bias, self.dilation, self.rectify, self.residual, threads
         )
 
 
@@ -40,16 +40,17 @@ class Layer:
 class Network:
     layers: tuple[Layer, ...]
 
-    def __call__(self, inputs: Floats) -> Floats:
+    def __call__(self, inputs: Floats, threads: int = 1) -> Floats:
         """(step, output) from (step, input)."""
         reach = sum(layer.reach for layer in self.layers)
         outputs = np.empty((len(inputs), len(self.layers[-1].bias)), np.float32)
-        for start in range(0, len(inputs), _BLOCK_STEPS):
+        block = max(_BLOCK_STEPS, 32 * reach)
+        for start in range(0, len(inputs), block):
             first = max(start - reach, 0)
-            values = inputs[first : start + _BLOCK_STEPS + reach]
+            values = inputs[first : start + block + reach]
             for layer in self.layers:
-                values = layer(values)
-            outputs[start : start + _BLOCK_STEPS] = values[start - first :][:_BLOCK_STEPS]
+                values = layer(values, threads)
+            outputs[start : start + block] = values[start - first :][:block]
         return outputs
 
     def save(self, path: Path) -> None:
@@ -79,6 +80,6 @@ class Network:
 
 
 @cache
-def shipped(name: str) -> Network:
-    """The network ``"speech"`` or ``"voices"`` of this package."""
-    return Network.load(Path(__file__).with_name(f"{name}.npz"))
+def shipped(stem: Path) -> Network:
+    """A network of this package, which is read once."""
+    return Network.load(stem.with_suffix(".npz"))

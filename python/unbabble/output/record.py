@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ class Written:
     confidence : float
         Estimated probability that the count is right.
     segments : tuple of Segment
+    directions : tuple of float, or None
+        Each segment's azimuth in degrees, if the geometry was given.
     warnings : tuple of str
     """
 
@@ -59,6 +62,7 @@ class Written:
     confidence: float
     segments: tuple[Segment, ...] = dataclasses.field(repr=False)
     warnings: tuple[str, ...]
+    directions: tuple[float, ...] | None = dataclasses.field(default=None, repr=False)
 
     @property
     def n_sources(self) -> int:
@@ -67,7 +71,7 @@ class Written:
 
 
 def written(folder: Path, record: Record, *, skipped: bool) -> Written:
-    sources = record["sources"]
+    sources, directions = record["sources"], record.get("directions")
     return Written(
         folder=folder,
         skipped=skipped,
@@ -79,6 +83,9 @@ def written(folder: Path, record: Record, *, skipped: bool) -> Written:
         confidence=record["confidence"],
         segments=tuple(Segment(**segment) for segment in record["segments"]),
         warnings=tuple(record["warnings"]),
+        directions=None
+        if directions is None
+        else tuple(math.nan if d is None else d for d in directions),
     )
 
 
@@ -94,9 +101,15 @@ def describe_request(
     options["guide"] = guide and hashlib.sha256(json.dumps(guide).encode()).hexdigest()
     return {
         "inputs": [{"name": Path(path).name, "sha256": digest(path)} for path in paths],
-        "settings": json.loads(json.dumps(options, default=lambda number: number.item())),
+        "settings": _plain(options),
         "extras": list(extras),
     }
+
+
+def _plain(value: object) -> Any:
+    """As JSON holds it, with null for NaN."""
+    text = json.dumps(value, default=lambda number: number.item())
+    return json.loads(text, parse_constant=lambda _: None)
 
 
 def write_record(
@@ -129,6 +142,7 @@ def write_record(
         "warnings": list(summary.warnings),
         **request,
         "segments": [segment._asdict() for segment in summary.segments],
+        "directions": _plain(summary.directions),
         "files": {name: (folder / name).stat().st_size for name in files},
         "sha256": {name: digest(folder / name) for name in files},
     }

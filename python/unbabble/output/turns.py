@@ -14,8 +14,12 @@ def in_milliseconds(summary: Summary) -> Summary:
         Segment(int(source), round(float(start), 3), min(round(float(end), 3), last))
         for source, start, end in summary.segments
     ]
-    segments.sort(key=lambda segment: (segment.start, segment.source))
-    return dataclasses.replace(summary, segments=tuple(s for s in segments if s.end > s.start))
+    kept = [index for index, segment in enumerate(segments) if segment.end > segment.start]
+    kept.sort(key=lambda index: (segments[index].start, segments[index].source))
+    directions = summary.directions and tuple(round(summary.directions[i], 1) % 360 for i in kept)
+    return dataclasses.replace(
+        summary, segments=tuple(segments[index] for index in kept), directions=directions
+    )
 
 
 def turn_files(

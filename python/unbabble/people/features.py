@@ -1,13 +1,14 @@
 """Run the speech detector and the voice model over separated tracks, once."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from unbabble.base.arrays import Floats
 from unbabble.base.threads import for_each
+from unbabble.models.network import Network, shipped
 from unbabble.people import spectrum
-from unbabble.people.network import Network, shipped
 
 HOP_SECONDS = 1 / spectrum.FRAME_RATE
 
@@ -26,7 +27,7 @@ class Features:
 
 def analyse(tracks: Floats, sample_rate: int, threads: int = 1) -> Features:
     """The features of mono tracks (track, sample). Each thread takes whole tracks."""
-    detector, model = shipped("speech"), shipped("voices")
+    detector, model = (shipped(Path(__file__).with_name(name)) for name in ("speech", "voices"))
     frames = spectrum.frame_count(tracks.shape[1], sample_rate)
     steps = -(-frames // spectrum.FRAMES_PER_STEP)
     speech = np.empty((len(tracks), steps), np.float32)

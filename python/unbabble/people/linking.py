@@ -79,12 +79,17 @@ class Step:
     labels: Indices
     same: Floats
     """(group, group)"""
-    spare: float
-    """Of the group that is likeliest to be."""
+    spares: Floats
+    """(group,)"""
     person: Floats
     """(group,)"""
     faintest_voice: float
     """The least probability of a person among those that may be another's echo."""
+
+    @property
+    def spare(self) -> float:
+        """How likely it is that some group belongs to another."""
+        return float(max(self.spares.max(), self.same.max()))
 
     @property
     def people(self) -> NDArray[np.bool_]:
@@ -109,7 +114,7 @@ def judged(likeness: Likeness, labels: Indices, rules: Judge) -> tuple[Step, Ind
     same = rules.same(pairs, labels)
     same = np.minimum(same, same.T)
     if likeness.named.size:
-        same = 1 / (1 + np.exp(-_log_odds(same) - likeness.guide_odds(labels)))
+        same = 1 / (1 + np.exp(-log_odds(same) - likeness.guide_odds(labels)))
     np.fill_diagonal(same, 0)
     seconds = np.bincount(labels, likeness.seconds)
     rank = np.argsort(np.argsort(seconds, kind="stable"))
@@ -118,8 +123,8 @@ def judged(likeness: Likeness, labels: Indices, rules: Judge) -> tuple[Step, Ind
     person = rules.is_person(groups)
     # A small group may be like no greater one in particular, and yet surely not a new source.
     evidence = {
-        "best_link": _log_odds(upward.max(1)),
-        "any_link": _log_odds(1 - np.prod(1 - upward, axis=1)),
+        "best_link": log_odds(upward.max(1)),
+        "any_link": log_odds(1 - np.prod(1 - upward, axis=1)),
         "steady": np.diag(pairs["lesser_steady"]),
         "place_rival": np.diag(pairs["lesser_place_rival"]),
         "groups": np.full_like(person, np.log(len(seconds))),
@@ -142,8 +147,7 @@ def judged(likeness: Likeness, labels: Indices, rules: Judge) -> tuple[Step, Ind
     if not sure.any():
         lesser = np.where(spare > min(_NEXT, spare.max() - 1e-6), upward.max(1), -1).argmax()
         target[lesser] = upward[lesser].argmax()
-    likeliest = max(spare.max(), same.max())
-    step = Step(labels, same, float(likeliest), person, float(voice.min()))
+    step = Step(labels, same, spare, person, float(voice.min()))
     return step, renumbered(target[labels])
 
 
@@ -192,11 +196,11 @@ def choose_cast(
 def _least_harmful_link(likeness: Likeness, step: Step) -> tuple[Any, ...]:
     """The two people who are most alike, or of whom one says least."""
     seconds = np.bincount(step.labels, likeness.seconds)
-    harm = np.log(np.minimum.outer(seconds, seconds)) - _log_odds(step.same) / 2
+    harm = np.log(np.minimum.outer(seconds, seconds)) - log_odds(step.same) / 2
     harm[~np.outer(step.people, step.people) | np.eye(len(seconds), dtype=bool)] = np.inf
     return np.unravel_index(harm.argmin(), harm.shape)
 
 
-def _log_odds(probability: Floats) -> Floats:
+def log_odds(probability: Floats) -> Floats:
     bounded = np.clip(probability, 0.001, 0.999)
     return np.asarray(np.log(bounded / (1 - bounded)))

@@ -12,9 +12,9 @@ STEP_SECONDS = 0.025
 _BELOW_OWN = 10**-2.0  # speech is within 20 dB of the talker's usual level
 _BELOW_OTHERS = 10**-1.5  # and no more than 15 dB below everything else, or it is leakage
 _NOISE_SECONDS = 20.0
-_LONGEST_PAUSE = 0.5
-_SHORTEST_SPEECH = 0.15
-_MARGIN = 0.1
+LONGEST_PAUSE = 0.5
+SHORTEST_SPEECH = 0.15
+MARGIN = 0.1
 _RUMBLE_DEGREE = 7
 _ROUNDING = np.float32(1e-5)
 
@@ -87,8 +87,8 @@ def bursts(active: NDArray[np.bool_], energy: Floats, step_seconds: float) -> li
     """A track's stretches of `activity`, or else its loudest step unless it is all zeros."""
     spans = [
         (start, stop)
-        for start, stop in runs(active, _LONGEST_PAUSE / step_seconds).tolist()
-        if active[start:stop].sum() * step_seconds >= _SHORTEST_SPEECH
+        for start, stop in runs(active, LONGEST_PAUSE / step_seconds).tolist()
+        if active[start:stop].sum() * step_seconds >= SHORTEST_SPEECH
     ]
     return spans or [(int(energy.argmax()), int(energy.argmax()) + 1)] * bool(energy.any())
 
@@ -98,8 +98,8 @@ def find_speech(energy: Floats, step_seconds: float) -> list[Segment]:
     segments = []
     for track, active in enumerate(activity(energy, step_seconds)):
         for start, stop in bursts(active, energy[track], step_seconds):
-            begin = max(start * step_seconds - _MARGIN, 0.0)
-            segments.append(Segment(track, begin, stop * step_seconds + _MARGIN))
+            begin = max(start * step_seconds - MARGIN, 0.0)
+            segments.append(Segment(track, begin, stop * step_seconds + MARGIN))
     return segments
 
 

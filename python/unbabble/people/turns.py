@@ -29,6 +29,11 @@ class Turns:
     rare: NDArray[np.bool_]
     """(source,): whether it says too little in the whole recording for a good spatial model."""
 
+    @property
+    def crowding(self) -> float:
+        """How many sources sound at once, on average."""
+        return float(self.active.sum(0).mean())
+
     def activity_mask(self, stft: Stft, frames: int) -> Floats:
         """(source, frame): 1 in the frames whose middle half touches a turn."""
         sums = np.pad(self.active.cumsum(1), ((0, 0), (1, 0)))
@@ -39,7 +44,7 @@ class Turns:
             )
             for edge in (centres - stft.size / 4 - 0.1 * stft.sample_rate, centres + stft.size / 4)
         )
-        factor = np.interp(self.active.sum(0).mean(), _CROWD, (_OUT_OF_TURN, 1))
+        factor = np.interp(self.crowding, _CROWD, (_OUT_OF_TURN, 1))
         factors = np.where(self.rare, _RARELY, factor)[:, None]
         return np.where(sums[:, last + 1] > sums[:, first], 1, factors).astype("f", order="C")
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.base.arrays import Floats, around
+from unbabble.dsp.stft import Stft
 from unbabble.people import features, segments, speech, voices
 from unbabble.places.signatures import Compass, Signature
 
@@ -60,7 +61,6 @@ def find_units(
     The ``belief`` in each place is 1, unless it is a brief one.
     """
     stft = compass.stft
-    powers = stft.band_powers(tracks, threads, _ENVELOPE_HZ)
     energy = segments.levels(np.pad(tracks, ((0, 0), (stft.hop // 2, 0))), stft.hop)
     below = np.where(belief < 1, _BRIEFLY_BELOW, _BELOW_OTHERS)[:, None]
     active = segments.activity(energy, stft.hop_seconds, below)
@@ -74,9 +74,8 @@ def find_units(
     if not stretches:
         return []
     signatures = compass.signatures(audio, tracks, stretches, threads)
-    envelopes = powers[:, :-1] ** np.float32(0.25)
-    envelopes -= around(envelopes, _SYLLABLE_FRAMES // 2).mean(3)
-    heard = features.analyse(tracks[:-1], stft.sample_rate, threads)
+    swings = envelopes(stft, tracks[:-1], threads)
+    heard = features.analyse(tracks[:-1], round(stft.sample_rate), threads)
     odds = speech.log_odds(heard)
     steps = (np.arange(heard.frames) + 0.5) * features.HOP_SECONDS / stft.hop_seconds
     steps = np.minimum(np.rint(steps).astype(np.intp), energy.shape[1] - 1)
@@ -103,10 +102,16 @@ def find_units(
                 float(np.vecdot(odds[place], loudness) / (loudness.sum() + 1e-20)),
                 voices.statistics(heard, place, (own * shares[place])[None, steps])[0],
                 signature,
-                envelopes[:, place, frames].copy(),
+                swings[:, place, frames].copy(),
             )
         )
     return units
+
+
+def envelopes(stft: Stft, tracks: Floats, threads: int) -> Floats:
+    """(band, track, frame): their rise and fall at the rate of syllables."""
+    levels = stft.band_powers(tracks, threads, _ENVELOPE_HZ) ** np.float32(0.25)
+    return np.asarray(levels - around(levels, _SYLLABLE_FRAMES // 2).mean(3))
 
 
 def _cut(start: int, stop: int, hop_seconds: float) -> list[slice]:

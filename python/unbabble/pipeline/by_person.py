@@ -21,7 +21,7 @@ from unbabble.people.linking import Cast, Rules
 from unbabble.people.moves import Moves
 from unbabble.people.timeline import UnitTimes
 from unbabble.people.unplaced import with_unplaced
-from unbabble.pipeline.plan import Plan, Voiced, Window, windows
+from unbabble.pipeline.plan import Plan, Voiced, Window, as_fitted, windows
 from unbabble.pipeline.survey import FirstPass
 from unbabble.pipeline.talk import Talk, among, of_rows
 
@@ -83,11 +83,12 @@ def plan(
 
     def voiced(window: Window) -> Iterator[Voiced]:
         if found := timeline.turns(cast, window.first, window.last, guide):
-            audio = of_rows(talk.read(window.first, window.last), window.rows)
+            raw = of_rows(talk.read(window.first, window.last), window.rows)
+            audio = as_fitted(raw, task)
             local = replace(task, turns=found[1], reference=among(window.rows, task.reference))
             fitted = method_for(options).fit(audio, local, options)
             assert fitted.model and fitted.estimate
-            yield Voiced(window, audio, fitted.model, fitted.estimate, found[0])
+            yield Voiced(window, raw, audio, fitted.model, fitted.estimate, found[0])
 
     def parts() -> Iterator[Voiced]:
         context = round(min(_CONTEXT_SECONDS, seconds / 10) * rate)

@@ -13,10 +13,10 @@ from unbabble.base.arrays import Floats
 from unbabble.base.summary import Progress
 from unbabble.conditioning import Stretch
 from unbabble.methods import Options
-from unbabble.methods.protocol import Model, Task
+from unbabble.methods.protocol import Fitted, Model, Task
 from unbabble.methods.registry import method_for
 from unbabble.models.hearing import Hearing
-from unbabble.pipeline.plan import Plan, Voiced, Window, windows
+from unbabble.pipeline.plan import Plan, Voiced, Window, as_fitted, windows
 from unbabble.pipeline.talk import Talk, among, of_rows
 from unbabble.places import excerpts
 
@@ -26,24 +26,29 @@ _CONTEXT_SECONDS = 0.75  # so that a block's edges are not in the output
 
 def count(talk: Talk, task: Task, options: Options) -> int:
     task = replace(task, reference=among(talk.lasting_rows(), task.reference))
-    return method_for(options).count(_sample(talk, task, lambda _: None), task, options)
+    return method_for(options).count(_sample(talk, task, lambda _: None), task, options)[0]
 
 
 def plan(talk: Talk, task: Task, options: Options, progress: Progress) -> Plan:
     rows, length = talk.lasting_rows(), talk.n_samples
     task = replace(task, reference=among(rows, task.reference))
-    audio = _sample(talk, task, progress)
-    fitted = method_for(options).fit(audio, task, options)
+    method, raw, confidence = method_for(options), _sample(talk, task, progress), 1.0
+    if task.dry and task.n_sources is None:  # counting is made for sound as microphones hear it
+        wanted, confidence = method.count(raw, task, options)
+        task = replace(task, n_sources=wanted)
+    audio = as_fitted(raw, task)
+    fitted = Fitted(None, 1.0) if task.n_sources == 0 else method.fit(audio, task, options)
     model, sources = fitted.model, np.arange(fitted.n_sources)
+    confidence *= fitted.confidence
     if model is None:
-        return Plan(sources, fitted.confidence, [])
+        return Plan(sources, confidence, [])
     estimate = fitted.estimate or model.predict(audio, task)[0]
     hearing = Hearing.of(estimate, len(sources), task.reference, task.threads)
     microphones = np.take(rows, hearing.microphones(task.reference))
     if audio.shape[1] == length:
-        whole = Voiced(Window(0, 0, length, length, rows), audio, model, estimate, sources)
-        return Plan(microphones, fitted.confidence, [whole])
-    return Plan(microphones, fitted.confidence, _blockwise(talk, task, model))
+        whole = Voiced(Window(0, 0, length, length, rows), raw, audio, model, estimate, sources)
+        return Plan(microphones, confidence, [whole])
+    return Plan(microphones, confidence, _blockwise(talk, task, model))
 
 
 def _blockwise(talk: Talk, task: Task, model: Model) -> Iterator[Voiced]:
@@ -51,9 +56,10 @@ def _blockwise(talk: Talk, task: Task, model: Model) -> Iterator[Voiced]:
     length = min(_BLOCK_SECONDS, talk.most_seconds) * task.sample_rate
     cuts = np.linspace(0, whole.stop, max(round(whole.stop / length), 1) + 1)[1:-1]
     for window in windows(whole, cuts, round(_CONTEXT_SECONDS * task.sample_rate)):
-        audio = of_rows(talk.read(window.first, window.last), window.rows)
+        raw = of_rows(talk.read(window.first, window.last), window.rows)
+        audio = as_fitted(raw, task)
         estimate, model = model.predict(audio, task)
-        yield Voiced(window, audio, model, estimate, np.arange(model.n_sources))
+        yield Voiced(window, raw, audio, model, estimate, np.arange(model.n_sources))
 
 
 def _sample(talk: Talk, task: Task, progress: Progress) -> Floats:

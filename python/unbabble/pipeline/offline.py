@@ -72,7 +72,7 @@ def _pieces(job: Prepared, tracks: Tracks, voiced: Voiced) -> Iterator[Piece]:
         if audio.reference in window.rows:
             heard = audio.original(start, start + part.stop - part.start)
         else:
-            stand_in = voiced.audio[among(window.rows, audio.reference)]
+            stand_in = voiced.heard[among(window.rows, audio.reference)]
             heard = stand_in[window.start - window.first :][part] * np.float32(audio.gain)
         restored = audio.restore(images[..., part]) if job.settings.images else None
         yield Piece(start, sources[:, part], heard - explained[part], restored)
@@ -93,6 +93,15 @@ def _speech(job: Prepared, tracks: Tracks) -> Iterator[Segment]:
         for start, part in job.talk.origins(first, last):
             end = min(round((start + part.stop - part.start) / rate, 3), job.length / rate)
             yield Segment(int(source), round(start / rate, 3), end)
+
+
+def _directions(
+    job: Prepared, tracks: Tracks, order: Sequence[int], found: Sequence[Segment]
+) -> tuple[float, ...] | None:
+    if (bearings := tracks.bearings) is None:
+        return None
+    spans = job.talk.position(np.multiply([s[1:] for s in found], job.rate)).astype(int).tolist()
+    return tuple(bearings.of(order[s.source], *span) for s, span in zip(found, spans, strict=True))
 
 
 def _summary(job: Prepared, plan: Plan, tracks: Tracks) -> Summary:
@@ -124,4 +133,6 @@ def _summary(job: Prepared, plan: Plan, tracks: Tracks) -> Summary:
         in_order,
         tuple(warnings),
         lead=job.audio.lead,
+        directions=_directions(job, tracks, order, in_order),
+        geometry=None if job.positions is None else tuple(map(tuple, job.positions.tolist())),
     )

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from unbabble.base.arrays import Floats, Indices
 from unbabble.conditioning import Stretch
-from unbabble.methods.protocol import Model
+from unbabble.methods.protocol import Model, Task
 from unbabble.models.estimate import Estimate
+from unbabble.models.wpe import dereverberated
 
 CROSSFADE_SECONDS = 0.25
 
@@ -30,12 +31,19 @@ def windows(stretch: Stretch, cuts: Iterable[float], context: int) -> Iterator[W
         yield Window(max(start - context, low), start, stop, min(stop + context, high), rows)
 
 
+def as_fitted(heard: Floats, task: Task) -> Floats:
+    return dereverberated(heard, task.sample_rate, task.threads) if task.dry else heard
+
+
 @dataclass(frozen=True)
 class Voiced:
     """The fit of a window in which someone talks."""
 
     window: Window
+    heard: Floats
+    """(the window's row, sample)"""
     audio: Floats
+    """The same as it was fitted."""
     model: Model
     estimate: Estimate
     sources: Indices

@@ -6,8 +6,8 @@ import numpy as np
 
 from unbabble.base.errors import InputError, option
 from unbabble.base.summary import Progress
-from unbabble.base.threads import available_threads
 from unbabble.conditioning import inspect
+from unbabble.io.geometry import read_geometry
 from unbabble.io.recording import Recording
 from unbabble.io.rttm import Turn
 from unbabble.methods.protocol import Task
@@ -25,6 +25,12 @@ class Prepared:
         self, recording: Recording, settings: Settings, turns: Sequence[Turn] | None
     ) -> None:
         self.settings = settings
+        self.positions = None
+        """(channel, 3), if the geometry was given."""
+        if settings.geometry is not None:
+            self.positions = read_geometry(
+                settings.geometry, recording.n_channels, settings.channels
+            )
         self.audio = audio = inspect(recording, settings.channels, settings.reference_channel)
         self.warnings = list(audio.warnings)
         self.rate, self.length = audio.sample_rate, audio.n_samples
@@ -38,8 +44,9 @@ class Prepared:
             0 if audio.silent and settings.n_sources is None and not turns else settings.n_sources,
             MAX_SOURCES if self.guide else settings.max_sources,
             settings.seed,
-            settings.threads or available_threads(),
+            settings.cores,
             reference=audio.reference,
+            dry=settings.dereverberate,
         )
 
     def count(self) -> int:

@@ -16,6 +16,7 @@ from unbabble.base.checks import (
     whole_number,
 )
 from unbabble.base.errors import InputError, Message, option
+from unbabble.base.threads import available_threads
 from unbabble.methods.options import FILTERS
 
 MAX_SOURCES = 16
@@ -53,11 +54,18 @@ class Settings:
     """In LUFS, or None for the input's scale."""
     bits: int | None = None
     """Of the integer samples that are written, or None for floats."""
+    dereverberate: bool = False
+    geometry: Any = None
+    """The microphones' positions, or a file of them; rows of numbers once constructed."""
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
         """From those of a call's arguments that are settings."""
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    @property
+    def cores(self) -> int:
+        return self.threads or available_threads()
 
     def __post_init__(self) -> None:
         check_fields(
@@ -71,6 +79,8 @@ class Settings:
             filter=one_of(*FILTERS, None),
             images=boolean,
             by_place=boolean,
+            dereverberate=boolean,
+            geometry=optional(_rows),
             seed=whole(0, 2**64 - 1),
             threads=optional(whole(1, 1024)),
             loudness=optional(real(-60, -5)),
@@ -83,6 +93,12 @@ class Settings:
                 option("channels"),
                 f" {list(self.channels)}; choose one of them (numbers are the recording's own)",
             )
+
+
+def _rows(_: str, geometry: Any) -> list[list[float]]:
+    from unbabble.io.geometry import read_rows  # The command's help does without NumPy.
+
+    return list(read_rows(geometry).tolist())
 
 
 def _channels(name: str, value: Any) -> tuple[int, ...]:

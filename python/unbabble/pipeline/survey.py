@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,37 @@ class Block:
     """False if only one row works, so that all sound is one place."""
 
 
+class Rough(NamedTuple):
+    places: Places
+    tracks: Floats
+    """Of each place, and then the residual."""
+    belief: Floats
+    """(place,): 1, unless it is a brief one."""
+    microphones: Indices
+    hearing: Hearing
+    """Of the places that are not brief."""
+
+
+def separate_roughly(audio: Floats, task: Task, *, generous: bool = False) -> Rough:
+    most, threads = max(_MOST_PLACES, task.max_sources, task.n_sources or 0), task.threads
+    places = find_places(
+        audio, task.sample_rate, None, most, 0, threads, brief=True, generous=generous
+    )
+    belief = np.ones(places.count, np.float32)
+    if not places.count:
+        nobody = Hearing.of_nobody(len(audio))
+        return Rough(places, audio[[task.reference]], belief, np.arange(0), nobody)
+    estimate = cacgmm.fit_mixture(audio, task, _QUICK, places)[1]
+    hearing = Hearing.of(estimate, places.count, task.reference, threads)
+    best = hearing.microphones(task.reference)
+    heard = heard_best(estimate, "wiener", best, audio, task.reference, threads)
+    if brief := places.brief:
+        places, heard = places.with_brief(brief), brief.taken_from(heard, threads)
+        belief = np.append(belief, brief.belief)
+        best = np.pad(best, (0, len(brief.belief)), constant_values=task.reference)
+    return Rough(places, heard, belief, best, hearing)
+
+
 class FirstPass:
     def __init__(self, talk: Talk, task: Task) -> None:
         self._talk, self._task, self._lasting = talk, task, talk.lasting_rows()
@@ -63,24 +95,10 @@ class FirstPass:
 
     def _block(self, index: int, start: int, whole: Floats, rows: tuple[int, ...]) -> Block:
         task = replace(self._task, reference=among(rows, self._task.reference))
-        audio, stop, threads = of_rows(whole, rows), start + whole.shape[1], task.threads
-        most = max(_MOST_PLACES, task.max_sources, task.n_sources or 0)
+        audio, stop = of_rows(whole, rows), start + whole.shape[1]
         only = index == 0 and stop == self._talk.n_samples  # no other block can find a missed place
-        places = find_places(
-            audio, task.sample_rate, None, most, 0, threads, brief=True, generous=only
-        )
-        if not places.count:
-            nobody = Hearing.of_nobody(len(whole))
-            return Block(start, stop, places, [], audio[:0], np.arange(0), nobody)
-        estimate = cacgmm.fit_mixture(audio, task, _QUICK, places)[1]
-        hearing = Hearing.of(estimate, places.count, task.reference, threads)
-        best, belief = hearing.microphones(task.reference), np.ones(places.count, np.float32)
-        heard = heard_best(estimate, "wiener", best, audio, task.reference, threads)
-        if brief := places.brief:
-            places, heard = places.with_brief(brief), brief.taken_from(heard, threads)
-            belief = np.append(belief, brief.belief)
-            best = np.pad(best, (0, len(brief.belief)), constant_values=task.reference)
-        units = self._units(index, start, whole, heard, belief)
+        places, heard, belief, best, hearing = separate_roughly(audio, task, generous=only)
+        units = self._units(index, start, whole, heard, belief) if places.count else []
         parts = np.zeros((len(units), places.count), np.float32)
         energy = np.vecdot(heard, heard)
         for part, unit in zip(parts, units, strict=True):

@@ -3,7 +3,9 @@
 import numpy as np
 
 from unbabble.base.arrays import Floats, Indices
+from unbabble.extraction.drying import dried
 from unbabble.extraction.filters import extract, heard_best
+from unbabble.models.bearings import Bearings
 from unbabble.people.segments import Levels, step_samples
 from unbabble.pipeline.analysis import Analysis, Loudest
 from unbabble.pipeline.plan import CROSSFADE_SECONDS, Voiced
@@ -28,6 +30,9 @@ class Tracks:
         self._posteriors: Floats | None = None
         self.levels = Levels(len(best) + 1, job.talk.n_samples, step_samples(job.rate))
         """Of the sources at the microphones that hear them best, and then the residual."""
+        self.bearings = None
+        if job.positions is not None:
+            self.bearings = Bearings(job.positions[list(job.audio.channels)], job.rate)
 
     def continued(self, voiced: Voiced) -> tuple[Floats, Floats]:
         """The window's tracks (source, sample), and its images (source, `shared`, sample)."""
@@ -52,8 +57,13 @@ class Tracks:
             heard = heard_best(voiced.estimate, plain, best, voiced.audio, reference, threads)
         heard = heard[:, kept][:, :length]
         self.levels.add([*sources, -1], window.start, heard)
+        if self.bearings:
+            audio = voiced.heard[: len(window.rows), kept][:, :length]
+            self.bearings.add(sources.tolist(), window.start, audio, heard, window.rows, threads)
         self._remember(voiced, np.vecdot(heard, heard))
 
+        if job.task.dry and name != "mvdr":  # which stays linear
+            filtered = dried(filtered, microphones, voiced.audio, voiced.heard, job.rate, threads)
         tracks = np.zeros((len(self.own), microphones.shape[1], length + fade), np.float32)
         tracks[sources] = filtered[..., kept][..., : length + fade]
         if self._tail_start == window.start and (tail := self._tail).size:

@@ -25,7 +25,7 @@ _RESTARTS = 2
 _FORGETTING = 0.1
 
 
-def onset_spectrogram(audio: Floats, sample_rate: int, threads: int) -> tuple[Stft, Tiles]:
+def onset_spectrogram(audio: Floats, sample_rate: float, threads: int) -> tuple[Stft, Tiles]:
     """Frames short enough to catch a sound before its echoes, in the band where speech is."""
     stft = Stft.lasting(_FRAME_SECONDS, sample_rate, overlap=2)
     return stft, stft.forward(audio, threads, min(_TOP_HZ, 0.49 * sample_rate))

@@ -1,0 +1,1 @@
+"""Separating sound as it arrives."""

@@ -1,0 +1,143 @@
+"""The slow half of a stream: it learns who talks, and how each sounds at the microphones."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from unbabble.base.arrays import Floats
+from unbabble.live.memory import NOBODY, Block, excerpts, worth_keeping
+from unbabble.live.room import Room
+from unbabble.live.roster import Roster
+from unbabble.methods.protocol import Task
+from unbabble.people.segments import step_samples
+from unbabble.people.units import find_units
+from unbabble.pipeline.survey import separate_roughly
+from unbabble.pipeline.talk import among
+from unbabble.places.signatures import Compass
+
+_REVIEWS = (2, 4, 8)  # blocks after which places are measured anew, as more of the room is known
+_SAMPLE_BLOCKS = 3
+_BURST_STEPS, _BURST = 16, 10  # sound this brief may be this much louder than all else
+
+
+class Listener:
+    def __init__(self, task: Task, roster: Roster) -> None:
+        self._task, self._roster, self._numbers = task, roster, itertools.count()
+        self._blocks: list[Block] = []
+        self._glance: list[Block] = []
+        """The latest block, if it is not among those."""
+        self._kept = self._reviewed = 0
+        self._rows: tuple[int, ...] = ()
+        self._gains: Floats
+        self._compass: Compass
+
+    def usable(self, rows: Sequence[int]) -> tuple[int, ...]:
+        """Those of these channels that also worked in all that is remembered."""
+        return tuple(row for row in rows if all(row in block.rows for block in self._blocks))
+
+    def learn(self, samples: Sequence[tuple[Floats, Floats]], rows: tuple[int, ...]) -> None:
+        """Begin with known people, from audio with their tracks and the residual."""
+        self._measure([audio for audio, _ in samples], rows)
+        start = -sum(audio.shape[1] for audio, _ in samples)
+        for audio, tracks in samples:
+            tracks = tracks * self._gains[rows[among(rows, self._task.reference)]]
+            belief, strange = np.ones(len(tracks) - 1, np.float32), np.zeros(1, np.float32)
+            block = self._block(start, audio, rows, tracks, belief, strange)
+            block.owners = block.guesses = np.array([unit.place for unit in block.units], np.intp)
+            self._blocks.append(block)
+            start += audio.shape[1]
+        self._roster.n_people = len(samples[0][1]) - 1
+
+    def hear(
+        self, start: int, audio: Floats, rows: tuple[int, ...], strange: Floats, *, keep: bool
+    ) -> None:
+        """Find the people in a block. It is remembered on request, or if it holds someone new.
+
+        ``strange`` is how badly the spatial model explained each of some even parts of it.
+        """
+        audio, before = _without_bursts(audio, self._task.sample_rate), self._roster.n_people
+        if not self._blocks:
+            self._measure([audio], rows)
+        task = replace(self._task, reference=among(self._rows, self._task.reference))
+        rough = separate_roughly(self._scaled(audio), task)
+        block = self._block(start, audio, rows, rough.tracks, rough.belief, strange)
+        if not block.units:
+            return
+        blocks = [*self._blocks, block]
+        found = self._roster.link(
+            [unit for each in blocks for unit in each.units],
+            np.concatenate([each.owners for each in blocks]),
+            np.concatenate([each.strange for each in blocks]),
+            self._compass.space.dimensions,
+        )
+        edges = np.cumsum([len(each.units) for each in blocks])[:-1]
+        for each, *parts in zip(blocks, *(np.split(part, edges) for part in found), strict=True):
+            each.owners, each.guesses = parts
+        self._glance = [block] * bool(before)
+        if self._roster.n_people > before or (keep and before):
+            self._blocks, self._glance = worth_keeping(blocks, self._roster.n_people), []
+            self._kept += 1
+
+    def review(self, rows: tuple[int, ...]) -> None:
+        """Measure the places anew if the channels have changed, or the stream is young."""
+        due = self._kept in _REVIEWS and self._kept != self._reviewed
+        if self._blocks and (due or rows != self._rows):
+            self._measure([block.audio for block in self._blocks], rows)
+            self._reviewed, self._glance = self._kept, []
+            for block in self._blocks:
+                stretches = [(unit.place, unit.frames) for unit in block.units]
+                audio, threads = self._scaled(block.audio), self._task.threads
+                found = self._compass.signatures(audio, block.tracks, stretches, threads)
+                pairs = zip(block.units, found, strict=True)
+                block.units = [replace(unit, signature=signature) for unit, signature in pairs]
+
+    def room(self) -> Room | None:
+        """Fitted to the latest few seconds of each person."""
+        if not self._blocks:
+            return None
+        blocks, hop = self._blocks + self._glance, self._compass.stft.hop
+        heard = excerpts(blocks, self._roster.n_people, hop)
+        return Room.fit(*heard, self._rows, self._gains, self._task)
+
+    def _measure(self, audio: Sequence[Floats], rows: tuple[int, ...]) -> None:
+        share = min(_SAMPLE_BLOCKS / len(audio), 1)
+        sample = np.hstack([part[:, -round(share * part.shape[1]) :] for part in audio])
+        deviations = sample.std(1, keepdims=True, dtype=np.float64)
+        self._rows, self._gains = rows, (1 / (deviations + 1e-20)).astype(np.float32)
+        self._compass = Compass.of(self._scaled(sample), self._task.sample_rate, self._task.threads)
+
+    def _scaled(self, audio: Floats) -> Floats:
+        return (audio * self._gains)[list(self._rows)]
+
+    def _block(
+        self,
+        start: int,
+        audio: Floats,
+        rows: tuple[int, ...],
+        tracks: Floats,
+        belief: Floats,
+        strange: Floats,
+    ) -> Block:
+        seconds, number, task = start / self._task.sample_rate, next(self._numbers), self._task
+        scaled = self._scaled(audio)
+        units = find_units(number, seconds, scaled, tracks, belief, self._compass, task.threads)
+        frames = self._compass.stft.frames(audio.shape[1]) + 1
+        by_frame = strange[np.arange(frames) * len(strange) // frames]
+        own = np.array([by_frame[unit.frames].mean() for unit in units], np.float32)
+        nobody = np.full(len(units), NOBODY)
+        return Block(start, audio, rows, tracks, units, own, nobody, nobody)
+
+
+def _without_bursts(audio: Floats, sample_rate: int) -> Floats:
+    """Without DC, and turned down where a bang or a corrupt block would outweigh all else."""
+    step = step_samples(sample_rate)
+    peaks = np.maximum.reduceat(
+        np.abs(audio - np.median(audio[:, ::step], 1)[:, None]).max(0),
+        np.arange(0, audio.shape[1], step),
+    )
+    most = _BURST * np.sort(peaks)[-min(_BURST_STEPS, len(peaks))]
+    factors = np.where(peaks > most, 0, 1).astype(np.float32).repeat(step)[: audio.shape[1]]
+    audio = audio * factors
+    return np.asarray(audio - audio.mean(1, keepdims=True))

@@ -1,0 +1,74 @@
+"""The quick half of a stream: a spatial model of its people, which filters each moment."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from unbabble.base.arrays import Floats
+from unbabble.dsp.stft import Stft
+from unbabble.dsp.tiles import Tiles
+from unbabble.dsp.whitening import Whitening
+from unbabble.methods.protocol import Task
+from unbabble.models.angular_gaussian import AngularGaussians
+from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
+from unbabble.pipeline.talk import among
+
+_FRAME_SECONDS = 0.256
+_FIT_ITERATIONS, _ITERATIONS = 4, 3
+_TOP_HZ = 4000  # of the evidence of who sounds
+# In a frame, a source with less than this part of the leader's share is faded out.
+_CONTENDING = 0.45
+_LOUD, _RISE = 5, 2  # an onset's power, over the noise and over half a frame earlier
+
+
+@dataclass(frozen=True)
+class Room:
+    rows: tuple[int, ...]
+    """The channels in use."""
+    gains: Floats
+    """(channel, 1): to the model's scale."""
+    classes: AngularGaussians
+    """The people, the other sounds if there are any, and the noise."""
+    noise_power: Tiles
+    n_people: int
+
+    @classmethod
+    def fit(
+        cls, audio: Floats, tracks: Floats, rows: tuple[int, ...], gains: Floats, task: Task
+    ) -> Self:
+        """From rough tracks of the people, of all other sounds and of the residual."""
+        threads, n_people = task.threads, len(tracks) - 2
+        stft = Stft.lasting(_FRAME_SECONDS, task.sample_rate)
+        sparse = Stft(stft.sample_rate, stft.size // 2, 2)
+        masks = sparse.shares(tracks if tracks[-2].any() else np.delete(tracks, -2, 0), threads)
+        x = sparse.forward((audio * gains)[list(rows)], threads)
+        space = Whitening.fit(x, threads, most_dimensions(n_people))
+        model = LocalGaussian.start(sparse, space, space.apply(x, threads), masks, threads)
+        model.fit(_FIT_ITERATIONS, task.seed, threads)
+        classes = AngularGaussians(stft, space, model.covariance)
+        return cls(rows, gains, classes, model.noise_power(), n_people)
+
+    def filter(self, audio: Floats, task: Task) -> tuple[Floats, Floats]:
+        """The people's tracks, and the share of each frame's onsets that no source explains."""
+        stft, space, threads = self.classes.stft, self.classes.space, task.threads
+        reference, tiles = among(self.rows, task.reference), stft.tiles_below(_TOP_HZ)
+        x = stft.forward((audio * self.gains)[list(self.rows)], threads)
+        y, masks = space.apply(x, threads), self.classes.posteriors(x, threads)
+
+        power = np.square(y[:tiles]).sum(2) / space.dimensions
+        onsets = power > _LOUD * self.noise_power[:tiles, 0]
+        onsets[:, 2:] &= power[:, 2:] > _RISE * power[:, :-2]
+        strange = (masks[:tiles, :, -1] * onsets).sum((0, 2)) / (onsets.sum((0, 2)) + 50)
+
+        shares = masks[:tiles, :, :-1].mean((0, 3)).T + np.float32(1e-9)
+        gate = np.square(np.minimum(shares / shares.max(0) / _CONTENDING, 1)) + np.float32(1e-6)
+        masks[:, :, :-1] *= gate.T[:, :, None]
+        masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
+        model = LocalGaussian.start(stft, space, y, masks, threads)
+        model.resume(self.classes.scatter, self.noise_power)
+        each = np.ascontiguousarray(gate ** (1 / _ITERATIONS))
+        model.fit(_ITERATIONS, task.seed, threads, activity_mask=each, learn_covariance=False)
+        spectra = model.images(x, np.full((self.n_people, 1), reference), threads)
+        tracks = stft.inverse(spectra, audio.shape[1], threads)
+        return tracks / self.gains[self.rows[reference]], strange

@@ -1,0 +1,125 @@
+"""A stream's work for each step of sound. What is done when depends on the samples alone."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from unbabble.base.arrays import Floats
+from unbabble.live.listener import Listener
+from unbabble.live.room import Room
+from unbabble.live.roster import Roster
+from unbabble.methods.protocol import Task
+from unbabble.people.segments import step_samples
+from unbabble.pipeline.talk import among
+
+_LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.4  # seconds about each step that are filtered
+_BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
+_STRANGE, _STRANGE_SECONDS = 0.5, 0.2  # so much of so much sound that is unexplained earns a glance
+_GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.5, 45.0  # seconds; glances are paid for with time
+_REFIT_SECONDS, _NEW_SECONDS = 1.5, 3.0  # between fits, unless someone came less long ago
+_DEAD, _ALIVE = 1e-3, 1e-2  # a channel's power, against the strongest's now and at its recent peak
+_PEAK_SECONDS = 20.0
+
+
+class Separator:
+    """Takes `step` samples at a time, and gives as many from `ahead` samples earlier."""
+
+    def __init__(self, task: Task, n_rows: int, latency: float, roster: Roster) -> None:
+        rate, cell = task.sample_rate, step_samples(task.sample_rate)
+        self.step = cell * max(int(min(latency / 2, _LONGEST_STEP) * rate / cell + 0.01), 1)
+        self.ahead = min(int(latency * rate) - self.step, round(_MOST_AHEAD * rate))
+        self._task, self._roster, self._listener = task, roster, Listener(task, roster)
+        self._seconds = self.step / rate
+        steps = round(_BLOCK_SECONDS / self._seconds)
+        self._steps: deque[Floats] = deque(maxlen=steps)
+        self._strange: deque[float] = deque(maxlen=steps)
+        self._window = np.zeros((n_rows, self.step + self.ahead + round(_BEHIND * rate)), "f")
+        self._tail = np.zeros((0, min(self.ahead // 2, self.step)), np.float32)
+        self._room: Room | None = None
+        self._count, self._peak = 0, 0.0
+        self._alive, self._since = np.ones(n_rows, bool), np.zeros(n_rows, int)
+        self._levels: deque[float] = deque(maxlen=steps)
+        self._novelty, self._savings = 0.0, _SAVINGS
+        self._glanced = self._fitted = self._joined = -np.inf
+        self._stale = False
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """The channels that can be used now."""
+        return self._listener.usable(np.flatnonzero(self._alive).tolist())
+
+    def learn(self, samples: Sequence[tuple[Floats, Floats]]) -> None:
+        """Begin with known people, from audio with their tracks and the residual."""
+        power = np.hstack([audio for audio, _ in samples]).var(1)
+        rows = tuple(np.flatnonzero(power > _DEAD * power.max()).tolist())
+        self._listener.learn(samples, rows)
+        self._room = self._listener.room()
+
+    def push(self, audio: Floats, *, learn: bool = True) -> tuple[Floats, Floats]:
+        """The audio (channel, sample) that is due, and its tracks with the residual last."""
+        self._window = np.hstack([self._window[:, self.step :], audio])
+        self._steps.append(audio)
+        self._count += 1
+        if learn:
+            self._watch_channels(audio)
+            self._listen()
+        due, fade = -self.step - self.ahead, self._tail.shape[1]
+        rows, window = self.rows, self._window
+        tracks = np.zeros((self._roster.n_people, self.step + fade), np.float32)
+        if (room := self._room) and set(room.rows) <= set(rows):
+            found, strange = room.filter(window - window.mean(1, keepdims=True), self._task)
+            tracks[: len(found)] = np.nan_to_num(
+                found[:, due:][:, : self.step + fade], False, 0, 0, 0
+            )
+            frames = max(round(self._seconds / room.classes.stft.hop_seconds), 1)
+            self._strange.append(float(strange[-2 - frames : -2].mean()))
+            rows = room.rows
+        else:
+            self._levels.append(float(audio.var(1, dtype=np.float64).max()))
+            self._strange.append(float(self._levels[-1] > 3 * min(self._levels)))
+        old = tracks[: len(self._tail), :fade]
+        old += np.linspace(1, 0, fade, dtype=np.float32) * (self._tail - old)
+        self._tail, tracks = tracks[:, self.step :], tracks[:, : self.step]
+        heard, reference = window[:, due:][:, : self.step], self._task.reference
+        reference = rows[among(rows, reference)] if rows else reference
+        return heard, np.vstack([tracks, heard[reference] - tracks.sum(0)])
+
+    def _watch_channels(self, audio: Floats) -> None:
+        power = audio.var(1, dtype=np.float64)
+        self._peak = max(np.median(power), self._peak * np.exp(-self._seconds / _PEAK_SECONDS))
+        self._alive &= power >= _DEAD * np.sort(power)[len(power) // 2]
+        self._alive |= power > _ALIVE * self._peak
+        self._since[~self._alive] = self._count
+
+    def _listen(self) -> None:
+        """Hear each block once it is whole, and glance at its end when something is unexplained."""
+        now, rows, listener = self._count * self._seconds, self.rows, self._listener
+        self._savings = min(self._savings + self._seconds, _SAVINGS)
+        strange = bool(self._strange) and self._strange[-1] > _STRANGE
+        self._novelty = max(self._novelty + self._seconds * (1 if strange else -0.3), 0)
+        if len(rows) < 2:
+            return
+        if self._stale or (self._room and self._room.rows != rows):
+            listener.review(rows)
+            self._room, self._fitted, self._stale = listener.room(), now, False
+            return
+        whole = self._count % (self._steps.maxlen or 1) == 0
+        glance = self._novelty > _STRANGE_SECONDS and now - self._glanced > _GLANCE_APART
+        if not (whole or (glance and self._savings > _GLANCE_COST)):
+            return
+        steps = len(self._steps) if whole else round(_GLANCE_SECONDS / self._seconds)
+        steps = min(steps, self._count - self._since[list(rows)].max())
+        if steps * self._seconds < _LEAST_SECONDS:
+            return
+        audio, before = np.hstack([*self._steps][-steps:]), self._roster.n_people
+        alive = np.flatnonzero(self._alive & (self._since <= self._count - steps)).tolist()
+        start, shares = (self._count - steps) * self.step, np.array(self._strange, "f")[-steps:]
+        if audio.any():
+            listener.hear(start, audio, tuple(alive), shares, keep=whole)
+        self._glanced, self._novelty = now, 0.0
+        self._savings -= _GLANCE_COST * (not whole)
+        self._joined = now if self._roster.n_people > before else self._joined
+        self._stale = whole or now - self._fitted > _REFIT_SECONDS * (
+            now - self._joined > _NEW_SECONDS
+        )
