@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from kernel_cases import angles, local_gaussian, mixtures, network, onsets, permutation, spatial
+from kernel_cases import (
+    angles,
+    local_gaussian,
+    mixtures,
+    network,
+    onsets,
+    permutation,
+    spatial,
+    wpe,
+)
 from kernel_cases.case import Case, Problem
 
 CASES: dict[str, Callable[[Problem], Case]] = {
@@ -35,4 +44,5 @@ CASES: dict[str, Callable[[Problem], Case]] = {
     "refine_orders": permutation.refine_orders,
     "match_orders": permutation.match_orders,
     "convolve": network.convolve,
+    "wpe": wpe.wpe,
 }

@@ -50,13 +50,13 @@ class Prediction {
 
   void weigh() {
     Vec total(0.F);
-    Vec count(kTiny);
+    Vec count(0.F);
     for (Index t = 0; t < frames_; ++t) {
       weights_[t] = power(t);
       total += weights_[t] * sounding_[t];
       count += sounding_[t];
     }
-    const Vec scale = count / (total + count * kTiny);
+    const Vec scale = count / xsimd::max(total, Vec(1e-25F));
     for (Index t = 0; t < frames_; ++t) {
       weights_[t] = sounding_[t] / xsimd::fma(weights_[t], scale, Vec(problem_.floor));
     }
@@ -92,7 +92,9 @@ class Prediction {
       for (Index j = 0; j < i; ++j) set_below(n, factors.data(), i, j, product(i, j));
     }
     const Vec level = trace(n, factors.data()) / static_cast<float>(n.count);
-    add_to_diagonal(n, factors.data(), xsimd::fma(level, Vec(problem_.loading), Vec(kTiny)));
+    for (Index i = 0; i < n; ++i) {
+      factors[i * n + i] += (factors[i * n + i] + level) * (problem_.loading / 2) + kTiny;
+    }
     factorise(n, factors.data());
 
     const Index columns = padded(outputs_);

@@ -22,7 +22,7 @@ struct WpeProblem {
   Index delay = 1;
   int iterations = 1;
   float floor = 0;    // added to v, as a share of its mean
-  float loading = 0;  // as a share of the mean of the diagonal
+  float loading = 0;  // a share: half of each entry on the diagonal, and half of their mean
 };
 
 template <Isa>

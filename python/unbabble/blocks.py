@@ -1,4 +1,4 @@
-"""The building blocks of the two published methods, on ordinary arrays.
+"""The building blocks of the published methods, on ordinary arrays.
 
 A spectrogram is complex, with shape ``(bin, frame, channel)``. Masks are ``(bin, frame, class)``.
 Work and results are in single precision. ``threads`` defaults to every core that the process may
@@ -35,10 +35,12 @@ __all__ = [
     "validity_index",
     "watson_em",
     "whiten",
+    "wpe",
 ]
 
 _MAX_CHANNELS = 32
 _LARGEST = 1e30  # leaves room for sums in single precision
+_WPE_FLOOR, _WPE_LOADING = 1e-6, 2e-5  # as little as single precision allows
 
 
 class Clustering(NamedTuple):
@@ -120,6 +122,31 @@ def whiten(
     channels, count = x.shape[2] // 2, _threads(threads)
     kept = channels if dimensions is None else whole_number("dimensions", dimensions, 1, channels)
     return complex_from_tiles(Whitening.fit(x, count, kept).apply(x, count), bins)
+
+
+def wpe(
+    spectrogram: ArrayLike,
+    *,
+    taps: int = 10,
+    delay: int = 3,
+    iterations: int = 3,
+    threads: int | None = None,
+) -> Complexes:
+    """Remove late reverberation by weighted prediction error: (bin, frame, channel).
+
+    Each frame loses what ``taps`` frames predict, the last of which is ``delay`` frames earlier.
+    Digital silence is left out of the fit, and stays silent. If the channels' taps number over 640,
+    or over a third of the frames, only the strongest dimensions predict: more would fit the speech.
+    """
+    taps = whole_number("taps", taps, 1, _core.MOST_PREDICTORS)
+    delay = whole_number("delay", delay, 1, _core.MOST_PREDICTORS)
+    iterations, count = whole_number("iterations", iterations, 1, 10_000), _threads(threads)
+    given = _array("spectrogram", spectrogram, "bin, frame, channel", np.complex64)
+    predictors = min(given.shape[1] // 3, _core.MOST_PREDICTORS)
+    x, bins = _spectrogram(given)
+    y = Whitening.fit(x, count, max(predictors // taps, 1)).apply(x, count)
+    dry = _core.wpe(x, y, taps, delay, iterations, _WPE_FLOOR, _WPE_LOADING, count)
+    return np.asarray(complex_from_tiles(dry, bins) * _peaks(given))
 
 
 def hermitian_angles(
@@ -343,8 +370,12 @@ def _array(name: str, value: ArrayLike, axes: str | None, dtype: type = np.float
 
 def _levelled(values: NDArray[Any]) -> NDArray[Any]:
     """Each bin with 1 as its largest magnitude, so that squares stay within single precision."""
+    return np.asarray(values * (1 / _peaks(values)))
+
+
+def _peaks(values: NDArray[Any]) -> NDArray[Any]:
     peak = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True)
-    return np.asarray(values * (1 / np.maximum(peak, 1 / _LARGEST)))
+    return np.asarray(np.maximum(peak, 1 / _LARGEST))
 
 
 def _spectrogram(value: ArrayLike, fewest_channels: int = 1) -> tuple[Tiles, int]:
