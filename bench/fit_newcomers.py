@@ -39,12 +39,13 @@ Note = tuple[dict[str, float], bool]
 
 def scene_for(number: int) -> Scene:
     scene = next(varied(FIRST_SEED + number, measured=True))
-    people = min(max(scene.people, 1 + number % 3), 5)
+    people = min(max(scene.people, 1 + number % 3), 5) * (number % 16 > 0)
     return replace(
         scene,
         rate=RATE,
         people=people,
-        seconds=12.0 + 3 * people,
+        sounds=scene.sounds if people else 2,
+        seconds=10.0 + 3 * people,
         turn_seconds=min(scene.turn_seconds, 4),
         pause_seconds=0.5,
         listeners=0,
@@ -119,7 +120,7 @@ def main() -> None:
     add("--rooms", type=Path, required=True, help="folder of measured impulse responses")
     add("--out", type=Path, required=True, help="the file to write the rule in")
     add("--credit", action="append", default=[], help="a source of the data")
-    add("--scenes", type=int, default=240)
+    add("--scenes", type=int, default=200)
     add("--jobs", type=int, help="processes that simulate")
     add("--cache", type=Path, help="keeps the notes; empty it if the data or the stream change")
     args = parser.parse_args()

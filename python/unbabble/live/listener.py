@@ -17,7 +17,7 @@ from unbabble.pipeline.survey import separate_roughly
 from unbabble.pipeline.talk import among
 from unbabble.places.signatures import Compass
 
-_REVIEWS = (2, 4, 8)  # blocks after which places are measured anew, as more of the room is known
+_YOUNG_BLOCKS = 8  # until then, places are measured anew as more of the room becomes known
 _SAMPLE_BLOCKS = 3
 _BURST_STEPS, _BURST = 16, 10  # sound this brief may be this much louder than all else
 
@@ -82,7 +82,7 @@ class Listener:
 
     def review(self, rows: tuple[int, ...]) -> None:
         """Measure the places anew if the channels have changed, or the stream is young."""
-        due = self._kept in _REVIEWS and self._kept != self._reviewed
+        due = 1.5 * self._reviewed <= self._kept and self._reviewed < _YOUNG_BLOCKS
         if self._blocks and (due or rows != self._rows):
             self._measure([block.audio for block in self._blocks], rows)
             self._reviewed, self._glance = self._kept, []

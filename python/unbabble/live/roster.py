@@ -15,9 +15,11 @@ from unbabble.people.linking import Rules, Step, judged, log_odds, renumbered
 from unbabble.people.units import Unit
 
 RULE = Path(__file__).with_name("newcomer.json")  # from bench/fit_newcomers.py
-_LINK, _SURE, _GUESS = 0.5, 0.85, 0.1  # probabilities of one source
-_ROUNDS = 3
-_NEW = 0.8  # a row cannot be taken back, so it waits for this probability
+_LINK, _SURE, _GUESS = 0.6, 0.85, 0.1  # probabilities of one source
+_ROUNDS = 2
+_LEAST_SECONDS = 0.1
+_SUSPECT = 0.2
+_NEW = 0.85  # a row cannot be taken back, so it waits for this probability
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 
@@ -34,6 +36,8 @@ class Roster:
 
     def __init__(self, most: int, judge: Judge = shipped_rule) -> None:
         self.n_people, self._most, self._judge, self._rules = 0, most, judge, Rules.shipped()
+        self.suspects = False
+        """Whether the latest block may hold someone new."""
 
     def link(
         self, units: Sequence[Unit], owners: Indices, strange: Floats, dimensions: int
@@ -42,39 +46,48 @@ class Roster:
 
         ``strange`` is how badly the spatial model explained each unit's time.
         """
-        likeness, owners, guesses = Likeness(units, dimensions), owners.copy(), owners.copy()
-        places = np.unique([(u.block, u.place) for u in units], axis=0, return_inverse=True)[1]
-        labels = renumbered(np.where(owners == NOBODY, self.n_people + places.ravel(), owners))
-        for turn in range(_ROUNDS + 1):
-            step = judged(likeness, labels, self._rules)[0]
-            seconds = np.bincount(labels, likeness.seconds)
-            person = np.full(len(seconds), NOBODY)
-            person[labels] = guesses
-            known = person != NOBODY
-            links = step.same * (known | (seconds > seconds[:, None])) * ~known[:, None]
-            best, going = links.argmax(1), links.max(1) > _LINK
-            going &= ~going[best]
-            if turn == _ROUNDS or not going.any():
-                break
-            guesses = np.where(going, person[best], person)[labels]
-            owners = np.where((going & (links.max(1) > _SURE))[labels], guesses, owners)
-            labels = renumbered(np.where(going, best, np.arange(len(best)))[labels])
-
-        latest = np.bincount(labels, [unit.block == units[-1].block for unit in units]) > 0
-        chances, full = np.zeros(len(known)), self.n_people >= self._most
+        likeness = Likeness(units, dimensions)
+        step, owners = self._sure_links(likeness, units, owners)
+        labels, guesses, full = step.labels, owners.copy(), self.n_people >= self._most
+        person = np.full(len(step.same), NOBODY)
+        person[labels] = owners
+        known, chances = person != NOBODY, np.zeros(len(person))
+        latest = np.bincount(labels, [u.seconds * (u.block == units[-1].block) for u in units])
         for group in np.flatnonzero(~known & step.people).tolist():
             own, near = labels == group, step.same[group] * known
-            if near.max() > _GUESS * (not full):
-                guesses[own] = person[near.argmax()]
-            if latest[group] and not full:
+            if latest[group] > _LEAST_SECONDS and not full:
                 features = _describe(likeness, step, known, group)
                 features["strange"] = float(np.average(strange[own], None, likeness.seconds[own]))
                 chances[group] = self._judge(features, list(compress(units, own)))
+            if near.max() > _GUESS * (not full) and chances[group] < 0.5:
+                guesses[own] = person[near.argmax()]
+        self.suspects = bool(chances.max() > _SUSPECT)
         if chances.max() > _NEW:
             own = labels == chances.argmax()
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1
         return owners, guesses
+
+    def _sure_links(
+        self, likeness: Likeness, units: Sequence[Unit], owners: Indices
+    ) -> tuple[Step, Indices]:
+        """Each place that is nobody's may join a person, or a greater group that is nobody's."""
+        places = np.unique([(u.block, u.place) for u in units], axis=0, return_inverse=True)[1]
+        labels = renumbered(np.where(owners == NOBODY, self.n_people + places.ravel(), owners))
+        for _ in range(_ROUNDS):
+            step = judged(likeness, labels, self._rules)[0]
+            seconds, person = np.bincount(labels, likeness.seconds), np.full(len(step.same), NOBODY)
+            person[labels] = owners
+            known = person != NOBODY
+            links = step.same * (known | (seconds > seconds[:, None])) * ~known[:, None]
+            best = links.argmax(1)
+            going = links.max(1) > np.where(known[best], _SURE, _LINK)
+            going &= ~going[best]
+            if not going.any():
+                return step, owners.copy()
+            owners = np.where(going, person[best], person)[labels]
+            labels = renumbered(np.where(going, best, np.arange(len(best)))[labels])
+        return judged(likeness, labels, self._rules)[0], owners
 
 
 def _describe(

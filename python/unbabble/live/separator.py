@@ -1,7 +1,7 @@
 """A stream's work for each step of sound. What is done when depends on the samples alone."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from unbabble.pipeline.talk import among
 
 _LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.4  # seconds about each step that are filtered
 _BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
-_STRANGE, _STRANGE_SECONDS = 0.5, 0.2  # so much of so much sound that is unexplained earns a glance
-_GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.5, 45.0  # seconds; glances are paid for with time
-_REFIT_SECONDS, _NEW_SECONDS = 1.5, 3.0  # between fits, unless someone came less long ago
+# Glances are paid for with seconds. The more are saved, the less must be unexplained to earn one.
+_GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
+_STRANGE, _STRANGE_SECONDS = (0.6, 0.17), 0.2
+_REFIT_SECONDS, _NEW_SECONDS = 2.0, 2.0  # between fits, unless someone came less long ago
 _DEAD, _ALIVE = 1e-3, 1e-2  # a channel's power, against the strongest's now and at its recent peak
 _PEAK_SECONDS = 20.0
 
@@ -42,7 +43,9 @@ class Separator:
         self._levels: deque[float] = deque(maxlen=steps)
         self._novelty, self._savings = 0.0, _SAVINGS
         self._glanced = self._fitted = self._joined = -np.inf
-        self._stale = False
+        self._kept = 0.0
+        self._chores: list[Callable[[], None]] = []
+        """One is done in each step, so that no step takes long."""
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -96,16 +99,18 @@ class Separator:
         """Hear each block once it is whole, and glance at its end when something is unexplained."""
         now, rows, listener = self._count * self._seconds, self.rows, self._listener
         self._savings = min(self._savings + self._seconds, _SAVINGS)
-        strange = bool(self._strange) and self._strange[-1] > _STRANGE
+        least = np.interp(self._savings, (0, _SAVINGS), _STRANGE)
+        strange = bool(self._strange) and self._strange[-1] > least
         self._novelty = max(self._novelty + self._seconds * (1 if strange else -0.3), 0)
         if len(rows) < 2:
             return
-        if self._stale or (self._room and self._room.rows != rows):
-            listener.review(rows)
-            self._room, self._fitted, self._stale = listener.room(), now, False
-            return
-        whole = self._count % (self._steps.maxlen or 1) == 0
-        glance = self._novelty > _STRANGE_SECONDS and now - self._glanced > _GLANCE_APART
+        if self._room and self._room.rows != rows and not self._chores:
+            self._chores += [self._review, self._refit]
+        if self._chores:
+            return self._chores.pop(0)()
+        whole = now - self._kept >= _BLOCK_SECONDS
+        glance = self._novelty > _STRANGE_SECONDS or self._roster.suspects
+        glance &= now - self._glanced > _GLANCE_APART
         if not (whole or (glance and self._savings > _GLANCE_COST)):
             return
         steps = len(self._steps) if whole else round(_GLANCE_SECONDS / self._seconds)
@@ -119,7 +124,17 @@ class Separator:
             listener.hear(start, audio, tuple(alive), shares, keep=whole)
         self._glanced, self._novelty = now, 0.0
         self._savings -= _GLANCE_COST * (not whole)
-        self._joined = now if self._roster.n_people > before else self._joined
-        self._stale = whole or now - self._fitted > _REFIT_SECONDS * (
-            now - self._joined > _NEW_SECONDS
-        )
+        self._kept = now if whole else self._kept
+        if self._roster.n_people > before:
+            self._joined = now
+            if not whole:
+                return self._refit()
+        if whole or now - self._fitted > _REFIT_SECONDS * (now - self._joined > _NEW_SECONDS):
+            self._chores += [self._refit] + [self._review] * whole
+
+    def _refit(self) -> None:
+        self._room, self._fitted = self._listener.room(), self._count * self._seconds
+
+    def _review(self) -> None:
+        if len(rows := self.rows) > 1:
+            self._listener.review(rows)

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from unbabble import _core
 from unbabble.base.arrays import Complexes, Floats
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles, n_frames
@@ -21,6 +22,7 @@ from unbabble.models.angular_gaussian import AngularGaussians
 from unbabble.models.estimate import GaussianEstimate
 from unbabble.models.hearing import Hearing
 from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
+from unbabble.places import Places, retraced
 
 FOLLOWS_TURNS = True
 
@@ -89,6 +91,8 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     easy = bool(turns and not short and turns.crowding < _CROWDED)
     iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
     half = -(-iterations // 2)
+    if places.count > 1 and (short or not turns):
+        places = retraced(places, audio, _masked(audio, task, places), threads)
     classes, rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE if easy else _MIXTURE, places)
     best = Hearing.of(rough, places.count, task.reference, threads).microphones(task.reference)
     microphones = np.append(best, task.reference)[:, None]
@@ -114,6 +118,14 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     classes = AngularGaussians(model.stft, model.space, model.covariance)
     fitted = FullRankModel(model.stft, sources, classes, model.noise_power())
     return Fitted(fitted, places.confidence, estimate)
+
+
+def _masked(audio: Floats, task: Task, places: Places) -> Floats:
+    """Quick tracks at the reference, and the residual."""
+    rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE, places)[1]
+    rows = np.full((places.count + 1, 1), task.reference, np.int32)
+    spectra = _core.apply_masks(rough.posteriors, rough.x, rows, task.threads)
+    return rough.stft.inverse(spectra, audio.shape[1], task.threads)
 
 
 def frame_seconds(tracks: Floats, sample_rate: int, dimensions: int, threads: int) -> float:

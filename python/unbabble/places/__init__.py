@@ -1,7 +1,7 @@
 """Finding the places that make sound: start with too many classes, and remove the spare ones."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ FIRST_CLASSES = 12
 _SPARE = 0.5  # a class goes above this probability; the fit weighs what a lost source costs
 _CROWD, _SPARE_IN_A_CROWD = 4, 0.58  # among this many, each is half hidden and seems more spare
 _SURE = 0.85  # classes that are spare with this probability may go together
+_OLD_SHARE = 0.3
 
 Judge = Callable[[Named, Tiles], Floats]
 """From features and posteriors to the probability that each class is spare."""
@@ -78,6 +79,21 @@ def find_places(
         moments = Brief.beside(candidates, rule) if brief else None
     sure = confidence if wanted is None else 1.0
     return Places(len(candidates), sure, candidates.stft, weights, moments)
+
+
+def retraced(places: Places, audio: Floats, tracks: Floats, threads: int) -> Places:
+    """With weights from the direct paths of these rough tracks, the last of which is the residual.
+
+    Whole bands of two places are often swapped, which costs the mixture no likelihood. One pure
+    delay for each ties its bands together. Some of the old weights stay, as it can mislead too.
+    """
+    found = Candidates.alike(audio, round(places.stft.sample_rate), places.count, threads)
+    shares = found.stft.shares(tracks, threads)[: len(found.x), :, :-1]
+    found.mixture.scatter = found.direct_paths(np.square(shares))
+    found.mixture.weights[:] = shares.mean((0, 3)).T + 0.1
+    found.refit(2, learn_shapes=False)
+    weights = found.of_all_points()[0].weights
+    return replace(places, weights=weights + _OLD_SHARE * (places.weights - weights))
 
 
 def prune(

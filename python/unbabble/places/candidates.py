@@ -60,6 +60,20 @@ class Candidates:
     threads: int
 
     @classmethod
+    def alike(cls, audio: Floats, sample_rate: int, classes: int, threads: int) -> Self:
+        """The onsets, with classes that do not differ yet."""
+        stft, x = onset_spectrogram(audio, sample_rate, threads)
+        space = Whitening.fit(x, threads, DIMENSIONS)
+        z = space.apply(x, threads, unit=True)
+        strength, loudness = _core.find_onsets(x, z, threads)
+        bands, even = (
+            Bands.spreading(stft, len(z), _BAND_WIDTH),
+            np.ones((classes, z.shape[1]), "f"),
+        )
+        mixture = Mixture.from_activity(_core.fit_angular_gaussian, z, even, bands)
+        return cls(stft, space, x, z, strength, loudness, mixture, threads)
+
+    @classmethod
     def propose(cls, audio: Floats, sample_rate: int, classes: int, threads: int) -> Self:
         """Cluster frames by direction, then restart each class from its direct path.
 
@@ -67,11 +81,8 @@ class Candidates:
         ties the bands of one talker together. Each class keeps its activity through the restart,
         which lets talkers in the same direction part again.
         """
-        stft, x = onset_spectrogram(audio, sample_rate, threads)
-        space = Whitening.fit(x, threads, DIMENSIONS)
-        z = space.apply(x, threads, unit=True)
-        strength, loudness = _core.find_onsets(x, z, threads)
-
+        self = cls.alike(audio, sample_rate, classes, threads)
+        z, strength, mixture = self.z, self.strength, self.mixture
         richest = np.argsort(-np.einsum("btil->t", strength), kind="stable")
         frames = np.sort(richest[: max(_SEED_FRAMES, len(richest) // 5)])
         seeds, saliency = np.take(z, frames, axis=1), np.take(strength, frames, axis=1)
@@ -79,12 +90,8 @@ class Candidates:
         shares = np.ascontiguousarray(
             saliency * (members.T[..., None] + np.float32(0.01)), np.float32
         )
-        bands = Bands.spreading(stft, len(z), _BAND_WIDTH)
-        weights = np.ones((len(bands.share), classes, z.shape[1]), np.float32)
-        scatter = _core.covariances(seeds, shares, threads)
-        mixture = Mixture(_core.fit_angular_gaussian, scatter, weights, bands)
+        mixture.scatter = _core.covariances(seeds, shares, threads)
 
-        self = cls(stft, space, x, z, strength, loudness, mixture, threads)
         posteriors = self.refit(3)
         for _ in range(_RESTARTS):
             mixture.scatter = self.direct_paths(posteriors)
