@@ -72,12 +72,14 @@ def main() -> None:
     add = parser.add_argument
     add("speech", type=Path, help="folder of files named SPEAKER-anything, a minute or more each")
     add("--sounds", type=Path, help="folder of files named KIND-anything (default: synthesised)")
-    add("--suites", nargs="+", choices=list(suites()), default=list(suites()))
+    add("--rooms", type=Path, help="folder of measured impulse responses, which adds `measured`")
+    add("--suites", nargs="+", choices=list(suites(measured=True)), help="default: all")
     add("--seeds", nargs="+", type=int, default=[100, 101])
     add("--by-place", action="store_true", help="do not link places into people")
     args = parser.parse_args()
-    task = partial(measure, Library(args.speech, args.sounds), args.by_place)
-    scenes = {name: [s for seed in args.seeds for s in suites(seed)[name]] for name in args.suites}
+    task = partial(measure, Library(args.speech, args.sounds, args.rooms), args.by_place)
+    names = args.suites or suites(measured=bool(args.rooms))
+    scenes = {n: [s for seed in args.seeds for s in suites(seed, measured=True)[n]] for n in names}
     with ProcessPoolExecutor() as pool:
         queued = {name: pool.map(task, listed) for name, listed in scenes.items()}
         outcomes = {name: list(found) for name, found in queued.items()}

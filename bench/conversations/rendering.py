@@ -29,6 +29,8 @@ class Rendered:
     """(person, sample): each person at channel 0."""
     early: Floats
     """(person, sample): the same with only the first 50 ms of the room's response."""
+    dry: Floats
+    """(person, sample): their voices without the room."""
     turns: tuple[Turn, ...]
     sounds: Floats
     """(place, sample): the sounds that are not speech, at channel 0."""
@@ -154,6 +156,10 @@ def render(scene: Scene, library: Library, *, everywhere: bool = False) -> Rende
         mixture += image[:-1]
         images[k], early[k : k + 1] = image[:kept], image[-1]
 
+    voices = np.zeros((scene.people, scene.samples), np.float32)
+    for turn, dry in said:
+        slot = voices[turn.person, round(turn.start * rate) :][: len(dry)]
+        slot += dry[: len(slot)]
     if scene.phone:
         process = phone.processor(mixture, rate, device)
         mixture, images, early = process(mixture), process(images), process(early)
@@ -161,6 +167,7 @@ def render(scene: Scene, library: Library, *, everywhere: bool = False) -> Rende
         through_vorbis(mixture.T, rate) if scene.lossy else np.ascontiguousarray(mixture.T),
         images[: scene.people, 0],
         early[:, 0],
+        voices,
         tuple(turn for turn, _ in said),
         images[scene.people :, 0],
         rate,

@@ -8,8 +8,10 @@ import numpy as np
 from conversations.scene import Noise, Rig, Scene
 
 
-def suites(seed: int = 0, seconds: float = 60.0) -> dict[str, list[Scene]]:
-    """The benchmark's conversations, by kind. Six voices and no other files are enough."""
+def suites(
+    seed: int = 0, seconds: float = 60.0, *, measured: bool = False
+) -> dict[str, list[Scene]]:
+    """The benchmark's conversations, by kind. Six voices are enough, but for ``measured``."""
     rng = np.random.default_rng([seed, 2])
 
     def scene(people: int, rig: Rig, channels: int = 2, **changes: Any) -> Scene:
@@ -17,7 +19,7 @@ def suites(seed: int = 0, seconds: float = 60.0) -> dict[str, list[Scene]]:
         return Scene(int(rng.integers(2**31)), people, rig, channels, **usual | changes)
 
     lively: dict[str, Any] = {"overlap": 0.7, "back_channels": 0.5}
-    return {
+    kinds = {
         "seated": [
             scene(1, "ring", 4),
             scene(2, "pair"),
@@ -63,7 +65,10 @@ def suites(seed: int = 0, seconds: float = 60.0) -> dict[str, list[Scene]]:
             scene(3, "ring", 4, quiet_db=15.0, rate=48000),
             scene(6, "ring", 4, listeners=2),
         ],
+        "dry": [scene(*row, rt60=0.17) for row in ((1, "pair"), (2, "pair"), (3, "ring", 4))],
     }
+    rows = ((1, 2), (2, 2), (2, 4), (3, 4), (4, 6))
+    return kinds | ({"measured": [scene(n, "measured", m) for n, m in rows]} if measured else {})
 
 
 _RIGS: dict[Rig, float] = {

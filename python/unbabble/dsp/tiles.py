@@ -6,6 +6,7 @@ classes, the real and imaginary part of each channel, or a packed Hermitian matr
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,21 @@ def n_frames(tiles: Tiles) -> int:
 def n_channels(x: Tiles) -> int:
     """Of a spectrogram."""
     return int(x.shape[2]) // 2
+
+
+def blended(frames: int, block: float, compute: Callable[[int, int], Tiles]) -> Tiles:
+    """``compute(start, stop)`` on blocks of about this many frames, each fading into the next."""
+    edges = np.linspace(0, frames, max(round(2 * frames / block), 2) + 1).astype(int).tolist()
+    out = part = compute(0, edges[2])
+    if len(edges) > 3:
+        out = _core.empty_tiles(len(part), frames, part.shape[2])
+        out[:, : edges[2]] = part
+    for start, middle, stop in zip(edges[1:], edges[2:], edges[3:], strict=False):
+        part, shared = compute(start, stop), middle - start
+        falling = np.hanning(2 * shared + 1)[-shared:, None, None].astype(np.float32)
+        part[:, :shared] += falling * (out[:, start:middle] - part[:, :shared])
+        out[:, start:stop] = part
+    return out
 
 
 def to_tiles(values: NDArray[Any]) -> Tiles:

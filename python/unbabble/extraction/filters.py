@@ -6,9 +6,20 @@ import numpy as np
 
 from unbabble import _core
 from unbabble.base.arrays import Floats, Indices
-from unbabble.dsp.tiles import Tiles, complex_from_tiles, hermitian_from_tiles, n_frames, to_tiles
+from unbabble.dsp.tiles import (
+    Tiles,
+    blended,
+    complex_from_tiles,
+    hermitian_from_tiles,
+    n_frames,
+    to_tiles,
+)
+from unbabble.dsp.whitening import Whitening
 from unbabble.models.estimate import Estimate
 
+_MVDR_SECONDS = 6.0  # for each filter, so that it follows a talker who moves
+_MVDR_USUAL = 0.1  # the weight of the whole window beside those
+_MVDR_DIMENSIONS = 8
 _MVDR_LOADING = 1e-4
 
 
@@ -55,16 +66,24 @@ def _mask(estimate: Estimate, microphones: Indices, threads: int) -> Tiles:
 
 def _mvdr(estimate: Estimate, microphones: Indices, threads: int) -> Tiles:
     """Souden's form, which needs no steering vector: W = N^-1 S / trace(N^-1 S)."""
-    space, y = estimate.whitened(threads)
+    space = Whitening.fit(estimate.x, threads, _MVDR_DIMENSIONS)
+    y, mixing = space.apply(estimate.x, threads), complex_from_tiles(space.backward)[:, microphones]
     # Squared masks keep the points that two classes share out of both covariances.
     weights = np.square(_own_masks(estimate, microphones, threads))
-    classes = hermitian_from_tiles(_core.covariances(y, weights, threads)) / n_frames(y)
-    target = classes[:, : len(microphones)]
-    loading = _MVDR_LOADING * np.eye(target.shape[2], dtype=np.float32)
-    ratio = np.linalg.solve(classes.sum(1, keepdims=True) - target + loading, target)
-    ratio /= np.trace(ratio, axis1=2, axis2=3).real[..., None, None] + 1e-10
-    rows = complex_from_tiles(space.backward)[:, microphones] @ ratio.conj().swapaxes(2, 3)
-    return _core.transform(to_tiles(rows.reshape(len(rows), -1, rows.shape[3])), y, False, threads)
+    usual = _core.covariances(y, weights, threads) * (_MVDR_USUAL / n_frames(y))
+    loading = _MVDR_LOADING * np.eye(space.dimensions, dtype=np.float32)
+
+    def block(start: int, stop: int) -> Tiles:
+        here = y[:, start:stop].copy()
+        sums = _core.covariances(here, weights[:, start:stop].copy(), threads)
+        classes = hermitian_from_tiles(sums / (stop - start) + usual)
+        target = classes[:, : len(microphones)]
+        ratio = np.linalg.solve(classes.sum(1, keepdims=True) - target + loading, target)
+        ratio /= np.trace(ratio, axis1=2, axis2=3).real[..., None, None] + 1e-10
+        rows = (mixing @ ratio.conj().swapaxes(2, 3)).reshape(len(mixing), -1, space.dimensions)
+        return _core.transform(to_tiles(rows), here, False, threads)
+
+    return blended(n_frames(y), _MVDR_SECONDS / estimate.stft.hop_seconds, block)
 
 
 _FILTERS: dict[str, Callable[[Estimate, Indices, int], Tiles]] = {

@@ -17,7 +17,9 @@ from unbabble.dsp.tiles import Tiles, n_frames
 from unbabble.dsp.whitening import Whitening
 from unbabble.methods import cacgmm
 from unbabble.methods.options import Cacgmm, FullRank
+from unbabble.methods.paper_options import Hermitian
 from unbabble.methods.protocol import Fitted, Task
+from unbabble.models import permutation
 from unbabble.models.angular_gaussian import AngularGaussians
 from unbabble.models.estimate import GaussianEstimate
 from unbabble.models.hearing import Hearing
@@ -77,8 +79,12 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     def tracks_of(model: LocalGaussian) -> Floats:
         return model.stft.inverse(model.wiener(microphones, threads), length, threads)
 
-    def restart(tracks: Floats, stft: Stft, iterations: int) -> GaussianEstimate:
+    def restart(
+        tracks: Floats, stft: Stft, iterations: int, *, mend: bool = False
+    ) -> GaussianEstimate:
         masks, x = stft.shares(tracks, threads), stft.forward(audio, threads)
+        if mend:
+            permutation.mend(masks, len(tracks) - 1, stft.bin_hz, Hermitian(), threads)
         if turns and cluttered:
             masks[:, :, : turns.n_people] *= 1 / (1 + (_LOWEST_VOICE_HZ / (stft.hz() + 1)) ** 8)
             masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
@@ -91,7 +97,8 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     easy = bool(turns and not short and turns.crowding < _CROWDED)
     iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
     half = -(-iterations // 2)
-    if places.count > 1 and (short or not turns):
+    searching = places.count > 1 and (short or not turns)
+    if searching:
         places = retraced(places, audio, _masked(audio, task, places), threads)
     classes, rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE if easy else _MIXTURE, places)
     best = Hearing.of(rough, places.count, task.reference, threads).microphones(task.reference)
@@ -108,8 +115,9 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     stages = [(middle, 2)] if easy else [(middle, 3), (last, 2), (middle, 3)]
     if task.dry and last > _RINGING_SECONDS and not options.frame_seconds:
         stages, last = stages * short, _DRY_SECONDS
-    for seconds, overlap in stages:
-        tracks = tracks_of(restart(tracks, Stft.lasting(seconds, rate, overlap), half).model)
+    for stage, (seconds, overlap) in enumerate(stages):
+        stft = Stft.lasting(seconds, rate, overlap)
+        tracks = tracks_of(restart(tracks, stft, half, mend=searching and not stage).model)
         turns = turns and turns.heard_in(tracks)
     overlap = 6 if short else 3 if easy else 4  # a short recording needs all its frames
     estimate = restart(tracks, Stft.lasting(last, rate, overlap), iterations)

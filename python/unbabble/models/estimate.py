@@ -35,9 +35,6 @@ class Estimate(Protocol):
     def images(self, microphones: Indices, threads: int) -> Tiles:
         """Spectrograms of the first classes, each at its row of ``microphones`` (class, image)."""
 
-    def whitened(self, threads: int) -> tuple[Whitening, Tiles]:
-        """The space to filter in, and the spectrogram there."""
-
 
 @dataclass(frozen=True)
 class GaussianEstimate:
@@ -77,9 +74,6 @@ class GaussianEstimate:
             )
         return images
 
-    def whitened(self, threads: int) -> tuple[Whitening, Tiles]:
-        return self.model.space, self.model.y
-
 
 @dataclass(frozen=True)
 class MaskEstimate:
@@ -102,10 +96,10 @@ class MaskEstimate:
         if masks.shape[2] != sources + 1:
             rest = masks[:, :, sources:].sum(2, keepdims=True)
             masks = np.concatenate([masks[:, :, :sources], rest], axis=2)
-        model = LocalGaussian.start(self.stft, *self.whitened(threads), masks, threads)
+        model = LocalGaussian.start(self.stft, *self._whitened(threads), masks, threads)
         return model.fit(self.refinements, self.seed, threads).images(self.x, microphones, threads)
 
-    def whitened(self, threads: int) -> tuple[Whitening, Tiles]:
+    def _whitened(self, threads: int) -> tuple[Whitening, Tiles]:
         """The model's own, unless it has too few dimensions, as suits clustering."""
         space, wanted = self.space, min(n_channels(self.x), most_dimensions(self.n_sources))
         if space is None or space.dimensions < wanted:

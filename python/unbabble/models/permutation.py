@@ -48,6 +48,16 @@ def align(masks: Tiles, bins: int, bin_hz: float, options: Sweep, threads: int) 
     return order
 
 
+def mend(masks: Tiles, sources: int, bin_hz: float, options: Sweep, threads: int) -> None:
+    """Align the first classes in place. They keep the order that most of the lower bins have."""
+    own = masks[:, :, :sources].copy()
+    order = align(own, len(own) * TILE, bin_hz, options, threads)
+    orders, counts = np.unique(order[: -(-len(order) // 2)], axis=0, return_counts=True)
+    order = order[:, np.argsort(orders[counts.argmax()])]
+    lanes = order.reshape(len(own), TILE, sources).transpose(0, 2, 1)[:, None]
+    masks[:, :, :sources] = np.take_along_axis(own, lanes, axis=2)
+
+
 def reorder(rows: Tiles, order: Order) -> Tiles:
     """Tiles that have a row for each class, in this order."""
     return to_tiles(np.take_along_axis(from_tiles(rows, len(order)), order[:, :, None], axis=1))
