@@ -5,19 +5,14 @@ more from its talker's track. "By talker" joins all that is heard in a track's o
 missed, false or confused segment counts. This needs torch and transformers.
 """
 
-import sys
-
-# transformers would take bench/kernels.py for a package of that name.
-sys.modules["kernels"] = None
-
 import argparse
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import metrics
 import numpy as np
-import transformers
 from conversations import Library, Rendered, render, suites
 from metrics import Floats
 from nara_wpe.wpe import wpe_v8
@@ -56,7 +51,10 @@ FRONT_ENDS: dict[str, Callable[[Rendered], tuple[Floats, Turns | None]]] = {
 
 class Recogniser:
     def __init__(self, model: str) -> None:
-        self._pipeline = transformers.pipeline("automatic-speech-recognition", model)
+        sys.modules["kernels"] = None  # or transformers would take bench/kernels.py for its own
+        from transformers import pipeline
+
+        self._pipeline = pipeline("automatic-speech-recognition", model)
         whisper = {"language": "en", "num_beams": 1, "max_new_tokens": 100}
         self._options = {"generate_kwargs": whisper} if "whisper" in model else {}
 
@@ -114,6 +112,10 @@ def errors(heard: Rendered, names: list[str], listen: Recogniser) -> Iterator[li
         ]
 
 
+def percent(share: float) -> str:
+    return "-" if np.isnan(share) else f"{share:.1%}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -133,12 +135,7 @@ def main() -> None:
         ]
         found = np.mean([[*errors(render(s, library), args.front_ends, listen)] for s in scenes], 0)
         rows = (
-            [
-                name,
-                *(f"{v:.1%}".replace("nan%", "-") for v in (a / b, c / d)),
-                si_sdr,
-                f"{error:.1%}".replace("nan%", "-"),
-            ]
+            [name, percent(a / b), percent(c / d), si_sdr, percent(error)]
             for name, (a, b, c, d, si_sdr, error) in zip(args.front_ends, found, strict=True)
         )
         table(f"`{suite}`: {found[0, 3] * len(scenes):.0f} words, {args.model}", header, rows)

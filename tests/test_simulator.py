@@ -174,7 +174,7 @@ def test_rooms_and_sounds_come_from_folders(tmp_path):
 
 def test_everyone_speaks_in_every_scene():
     kinds = suites(0, seconds=4)
-    assert list(kinds) == ["seated", "walking", "reseated", "cluttered", "lively", "hard"]
+    assert list(kinds) == ["seated", "walking", "reseated", "cluttered", "lively", "hard", "dry"]
     spread = (replace(scene, seconds=min(scene.seconds, 4)) for scene in islice(varied(0), 8))
     for scene in [*kinds["hard"], *spread]:
         heard = render(scene, LIBRARY)

@@ -15,6 +15,7 @@ from unbabble.places import Places
 # as between two people who share a seat, while clear spatial evidence overrules it.
 _OUT_OF_TURN = 0.5
 _RARELY = 0.25  # a class with so little to fit would take what others do not explain well
+_RARE_TURN = 1.0
 _CROWD = (1.3, 1.9)  # sources at once, on average: the more, the more of each is hidden by the rest
 
 
@@ -46,7 +47,8 @@ class Turns:
         )
         factor = np.interp(self.crowding, _CROWD, (_OUT_OF_TURN, 1))
         factors = np.where(self.rare, _RARELY, factor)[:, None]
-        return np.where(sums[:, last + 1] > sums[:, first], 1, factors).astype("f", order="C")
+        inside = np.where(self.rare, _RARE_TURN, 1)[:, None]
+        return np.where(sums[:, last + 1] > sums[:, first], inside, factors).astype("f", order="C")
 
     def heard_in(self, tracks: Floats) -> Self:
         """With the turns that these tracks show. The last is the noise. The rare keep theirs."""
