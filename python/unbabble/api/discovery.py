@@ -12,6 +12,7 @@ from unbabble.base.checks import refusal
 from unbabble.base.errors import InputError, option
 from unbabble.io.formats import CONTAINER_SUFFIX, SOUND_SUFFIX
 from unbabble.io.rttm import as_field
+from unbabble.output.growing import RAW, holds_raw
 from unbabble.output.names import folded
 from unbabble.output.paths import folder_for, stem
 from unbabble.output.record import read_record
@@ -90,7 +91,10 @@ def take_shard(jobs: list[Job], shard: tuple[int, int] | None) -> list[Job]:
 
 
 def _search(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
-    """Sound files under a folder, apart from hidden ones and our own output."""
+    """Sound files under a folder, apart from hidden ones and the tracks that we wrote."""
+    if holds_raw(folder):
+        yield folder / RAW
+        return
     barred |= {folder.resolve()}  # A link may lead back here.
     try:
         entries = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=_natural)
@@ -100,7 +104,7 @@ def _search(folder: Path, barred: frozenset[Path]) -> Iterator[Path]:
     exported = {path.stem for path in entries if SOUND_SUFFIX.fullmatch(path.suffix)}
     for path in entries:
         if os.path.isdir(path):
-            if path.resolve() not in barred and not read_record(path):
+            if path.resolve() not in barred and (holds_raw(path) or not read_record(path)):
                 yield from _search(path, barred)
         elif SOUND_SUFFIX.fullmatch(path.suffix) or (
             CONTAINER_SUFFIX.fullmatch(path.suffix) and path.stem not in exported

@@ -4,6 +4,7 @@ libsndfile stamps float files with the time and reports a full disk as "System e
 are the same on every run, and a failed write raises the system's own `OSError`.
 """
 
+import os
 import struct
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -43,6 +44,7 @@ class WavWriter:
     def __init__(self, path: Path, form: WavFormat, n_channels: int = 1) -> None:
         self._form = form
         self._n_channels = n_channels
+        self._frame_bytes = (form.bits or 32) // 8 * n_channels
         self._data_bytes = 0
         self._file = path.open("xb")
         self._file.seek(len(self._header()))
@@ -56,18 +58,30 @@ class WavWriter:
         else:
             self._data_bytes += self._file.write(np.ascontiguousarray(samples, "<f4").data)
 
+    def write_silence(self, n_samples: int) -> None:
+        """As a hole in the file, which takes no time where the file system has them."""
+        size = n_samples * self._frame_bytes
+        self._file.truncate(self._file.seek(size, os.SEEK_CUR))
+        self._data_bytes += size
+
+    def flush(self) -> None:
+        """Make the file whole as far as it goes. The header never states more than is there."""
+        end = self._file.tell()
+        self._file.write(bytes(self._data_bytes % 2))
+        self._file.seek(0)
+        self._file.write(self._header())
+        self._file.seek(end)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self._file:
-            self._file.write(bytes(self._data_bytes % 2))
-            self._file.seek(0)
-            self._file.write(self._header())
+            self.flush()
 
     def _header(self) -> bytes:
         rate, bits, start = self._form
-        frame_bytes = (bits or 32) // 8 * self._n_channels
+        frame_bytes = self._frame_bytes
         layout = (self._n_channels, rate, rate * frame_bytes, frame_bytes)
         if bits:  # Not the extensible form, which Python's `wave` reads only from 3.12.
             chunks = struct.pack("<4sIHHIIHH", b"fmt ", 16, _PCM, *layout, bits)

@@ -5,6 +5,7 @@ from pathlib import Path
 from unbabble.base.errors import InputError, Message, switch
 from unbabble.io.recording import Recording
 from unbabble.output.edits import added, edited
+from unbabble.output.growing import holds_raw
 from unbabble.output.record import Record, read_record
 from unbabble.pipeline.settings import Settings
 
@@ -21,6 +22,10 @@ def finished(folder: Path, request: Record, recording: Recording, overwrite: boo
         return None
     if not folder.is_dir():
         raise InputError(f"{folder}: is a file, not a folder; move it or choose another output")
+    if holds_raw(folder):
+        raise InputError(
+            f"{folder}: holds a live recording, which is never replaced; choose another output"
+        )
     record = read_record(folder)
     difference = _difference(folder, record, request) if record else ""
     if record and not (overwrite or difference):

@@ -113,16 +113,21 @@ def _plain(value: object) -> Any:
 
 
 def write_record(
-    folder: Path, request: Record, summary: Summary, labels: Sequence[str], gains: Gains
+    folder: Path,
+    request: Record,
+    summary: Summary,
+    labels: Sequence[str],
+    gains: Gains,
+    files: Sequence[str] = (),
 ) -> Record:
-    """Describe a folder in which every other file is complete."""
-    files = sorted(files_in(folder))
+    """Describe a folder in which every other file is complete. By default all are ours."""
+    files = sorted(files or files_in(folder))
     record: Record = {
         "format": "unbabble",
         "format_version": FORMAT_VERSION,
         "unbabble_version": unbabble.__version__,
         "n_sources": summary.n_sources,
-        "confidence": float(summary.confidence),
+        "confidence": _plain(float(summary.confidence)),
         "sample_rate": int(summary.sample_rate),
         "n_samples": int(summary.n_samples),
         "reference_channel": int(summary.reference_channel),
