@@ -72,6 +72,8 @@ def test_every_option_reaches_the_result(run):
         "filter": "mvdr",
         "seed": 5,
         "by_place": True,
+        "dereverberate": False,
+        "geometry": None,
         "guide": None,
         "loudness": -30,
         "bits": 24,
@@ -177,12 +179,12 @@ def test_jobs_share_the_cores(monkeypatch, options, processes, threads):
     assert (pool._max_workers if pool else 0, each) == (processes, threads)
 
 
-@pytest.mark.parametrize("line", ["--version", "separate --help", "count --help"])
+@pytest.mark.parametrize("line", ["--version", "separate --help", "count --help", "live --help"])
 def test_help_needs_no_numpy(line):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], *line.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "numpy" not in done.stderr and "argparse" in done.stderr
-    assert (unbabble.__version__ if line == "--version" else "--stack") in done.stdout
+    assert (unbabble.__version__ if line == "--version" else "--channels") in done.stdout
 
 
 @posix

@@ -30,12 +30,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A batch system stops a job with SIGTERM: tidy up as after Ctrl-C.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return (_separate if args.command == "separate" else _count)(args, settings_in(args))
+        run = {"separate": _separate, "count": _count, "live": _live}[args.command]
+        return run(args, settings_in(args))
     except InputError as error:
         _complain(f"error: {error.message.for_command}")
         return 2
     except KeyboardInterrupt:
-        _complain("interrupted; finished recordings are kept, so run again to do the rest")
+        kept = "; finished recordings are kept, so run again to do the rest"
+        _complain("interrupted" + kept * (args.command != "live"))
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -89,6 +91,12 @@ def _pool(args: argparse.Namespace, resources: ExitStack) -> tuple["Executor | N
     jobs = max(min(args.jobs, cores, len(recordings)), 1)
     threads = min(args.threads or cores, cores // jobs)
     return (resources.enter_context(WorkerPool(jobs)) if jobs > 1 else None), threads
+
+
+def _live(args: argparse.Namespace, options: dict[str, Any]) -> int:
+    from unbabble.cli.live import live
+
+    return live(args, options)
 
 
 def _count(args: argparse.Namespace, options: dict[str, Any]) -> int:

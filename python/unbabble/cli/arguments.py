@@ -3,12 +3,15 @@
 import argparse
 import dataclasses
 import re
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import unbabble
 from unbabble import methods
 from unbabble.methods.options import FILTERS
 from unbabble.pipeline.settings import Settings
+
+_Add = Callable[..., object]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,7 +46,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="the number of talkers (default: count them)",
     )
     add("--guide", metavar="RTTM", help="who spoke when: names the tracks, and is evidence")
-    add("--geometry", metavar="FILE", help="the microphones' positions, for directions")
+    _add_geometry(add)
     add("--filter", choices=FILTERS, help="mvdr is linear (default: the method's own)")
     add("--dereverberate", action="store_true", help="remove late echoes; best for recognisers")
 
@@ -71,10 +74,20 @@ def build_parser() -> argparse.ArgumentParser:
         description="Print the number of talkers; for several recordings, with each one's path.",
         usage="%(prog)s INPUT [INPUT ...] [options]",
     )
-    for command, name in ((separate, "separate"), (count, "count")):
-        command.prog = f"unbabble {name}"
     _add_input(count)
     _add_model(count)
+
+    live = commands.add_parser(
+        "live",
+        help="separate a sound device or standard input as the sound arrives",
+        description="Show who is speaking, or print a JSON line as each turn starts and ends if "
+        "the output is not a terminal. Ctrl-C finishes.",
+        usage="%(prog)s [--device [NAME]] [-o OUT] [options]",
+        epilog="example: arecord -f S16_LE -r 16000 -c 4 | unbabble live -o out",
+    )
+    _add_live(live)
+    for name, command in commands.choices.items():
+        command.prog = f"unbabble {name}"
     return parser
 
 
@@ -90,12 +103,16 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("input").add_argument
     add("inputs", nargs="+", metavar="INPUT", help="a sound or video file, or a folder to search")
     add("--stack", action="store_true", help="the files are the microphones of one recording")
+    _add_channels(add, "0, or a talker's own if clearly better")
+
+
+def _add_channels(add: _Add, reference: str) -> None:
     add("--channels", type=_channels, metavar="LIST", help="use only these, from 0: as in 0,2,4-7")
     add(
         "--reference-channel",
         type=int,
         metavar="N",
-        help="hear everyone at this microphone (default: 0, or a talker's own if clearly better)",
+        help=f"hear everyone at this microphone (default: {reference})",
     )
 
 
@@ -108,16 +125,50 @@ def _add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         metavar="NAME",
         help=f"%(choices)s (default: {Settings.method})",
     )
+    add("--by-place", action="store_true", help="a track for each place, as for loudspeakers")
+    _add_search(add, "for each recording (default: every core)")
+    return group
+
+
+def _add_search(add: _Add, threads: str) -> None:
     add(
         "--max-sources",
         type=int,
         metavar="N",
         help=f"the most people to look for (default: {Settings.max_sources})",
     )
-    add("--by-place", action="store_true", help="a track for each place, as for loudspeakers")
     add("--seed", type=int, metavar="N", help=f"for random starts (default: {Settings.seed})")
-    add("--threads", type=int, metavar="N", help="for each recording (default: every core)")
-    return group
+    add("--threads", type=int, metavar="N", help=threads)
+
+
+def _add_live(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("input")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("input", nargs="?", choices=["-"], metavar="-", help="standard input (the default)")
+    add(
+        "--device", nargs="?", const="", metavar="NAME", help="a number or name; alone, the default"
+    )
+    add("--list-devices", action="store_true", help="list the devices that can record")
+    add = group.add_argument
+    add("--rate", type=_positive, metavar="HZ", help="of a device, or of samples without a header")
+    add("--n-channels", type=_positive, metavar="N", help="likewise")
+    add("--format", metavar="NAME", help="of samples without a header, as in s16le or S16_LE")
+    add("--duration", type=float, metavar="SECONDS", help="finish after this much sound")
+    _add_channels(add, "the first in use")
+
+    add = parser.add_argument_group("model").add_argument
+    add("--latency", type=float, default=0.25, metavar="SECONDS", help="0.05 to 2 (default: 0.25)")
+    add("--start-from", metavar="RECORDING", help="know the talkers of this earlier recording")
+    _add_geometry(add)
+    _add_search(add, "for the separation (default: 1)")
+
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--out", "--output", help="write the tracks and the raw recording in OUT/<name>/")
+    add("--name", help="the folder and RTTM name (default: live-DATE-TIME)")
+
+
+def _add_geometry(add: _Add) -> None:
+    add("--geometry", metavar="FILE", help="the microphones' positions, for directions")
 
 
 def _channels(text: str) -> list[int]:
