@@ -45,10 +45,11 @@ def scene_for(number: int) -> Scene:
         rate=RATE,
         people=people,
         sounds=scene.sounds if people else 2,
-        seconds=10.0 + 3 * people,
+        seconds=11.0 + 3 * people,
         turn_seconds=min(scene.turn_seconds, 4),
         pause_seconds=0.5,
         listeners=0,
+        walkers=min(scene.walkers, people),
         together=False,
         lossy=False,
     )
@@ -62,6 +63,7 @@ class Teacher:
         self._stft = onset_spectrogram(parts[:, :RATE], RATE, 1)[0]
         self._parts, self._unknown = parts, set(range(people))
         self._rng, self._block = np.random.default_rng(seed), -1
+        self._haste = self._rng.choice([0.7, 0.3, 0.06], len(parts))
 
     def __call__(self, features: dict[str, float], units: list[Unit]) -> float:
         likeness = np.maximum(sum(map(self._likeness, units)), 0) + 1e-9
@@ -71,7 +73,9 @@ class Teacher:
         if new or share < NOT_NEW:
             self.notes.append((features, new))
         # It often waits, as the rule will, so that later sightings are noted too.
-        ready = np.exp(features["seconds"]) > LEAST_SECONDS and self._rng.random() < 0.4
+        ready = (
+            np.exp(features["seconds"]) > LEAST_SECONDS and self._rng.random() < self._haste[owner]
+        )
         if not (new and ready and units[-1].block != self._block):
             return 0
         self._unknown.remove(owner)
@@ -120,7 +124,7 @@ def main() -> None:
     add("--rooms", type=Path, required=True, help="folder of measured impulse responses")
     add("--out", type=Path, required=True, help="the file to write the rule in")
     add("--credit", action="append", default=[], help="a source of the data")
-    add("--scenes", type=int, default=200)
+    add("--scenes", type=int, default=180)
     add("--jobs", type=int, help="processes that simulate")
     add("--cache", type=Path, help="keeps the notes; empty it if the data or the stream change")
     args = parser.parse_args()

@@ -78,7 +78,7 @@ def score_detector(speakers: list[Speaker], options: argparse.Namespace, rng: Rn
 
 
 def score_voices(speakers: list[Speaker], rng: Rng) -> None:
-    recordings = trials.record(shipped("voices"), speakers, 6, rng)
+    recordings = trials.record(shipped(features.VOICES), speakers, 6, rng)
     ratio = Calibration.shipped().log_ratio
     print("| Durations | Equal error rate | Cllr | Two people above 3 | One person below -3 |")
     for pair in [(x, x) for x in trials.SECONDS] + [(0.3, 16), (1, 16), (4, 16)]:

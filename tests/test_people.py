@@ -90,19 +90,19 @@ def test_a_listener_has_a_track_and_segments_for_their_single_words():
     assert result.speaking_time[track] < len(words) + 1
 
 
-@pytest.mark.parametrize("seed", [11, 13])
+@pytest.mark.parametrize("seed", [11, 13, 14, 15])
 def test_quiet_words_over_a_monologue_get_a_track_that_takes_little_else(seed):
-    """Such a listener is not found in every scene: seeds 10 and 12 are two where they are not."""
+    """Such a listener is not found in every scene: seeds 10, 12, 16 and 17 miss them."""
     scene = Scene(seed, 2, listeners=1, together=True, quiet_db=4, seconds=50)
     truth, result = heard(scene), separated(scene)
     assert result.n_sources == 2
     scores, tracks = match(truth.images, result.sources)
     gains = scores - match(truth.images, truth.mixture.T[[0, 0]])[0]
-    assert (gains.round(1) >= [-1, 10]).all()
+    assert (gains > [2, 15]).all()
     words = [(start + end) / 2 for person, start, end in truth.turns if person == 1]
     found = [(start, end) for source, start, end in result.segments if source == tracks[1]]
     assert np.mean([any(start < word < end for start, end in found) for word in words]) > 0.7
-    assert result.speaking_time[tracks[1]] < len(words) + 1
+    assert result.speaking_time[tracks[1]] < len(words)
 
 
 @pytest.mark.parametrize("noise", ["street", "fan"])

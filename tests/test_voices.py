@@ -13,7 +13,8 @@ from scipy import signal
 from voice_fitting import sounds, trials
 from voice_fitting.rooms import Room
 
-from unbabble.people import features, network, speech, voices
+from unbabble.models import network
+from unbabble.people import features, speech, voices
 from unbabble.people.features import HOP_SECONDS, analyse
 
 RATE = 16000
@@ -163,7 +164,7 @@ def test_silence_of_any_length_is_no_voice(samples, frames):
 
 def test_blocks_of_a_long_track_join_exactly():
     inputs = features.heard(utterances().ravel(), RATE)
-    detector, whole = network.shipped("speech"), inputs
+    detector, whole = network.shipped(features.SPEECH), inputs
     for layer in detector.layers:
         whole = layer(whole)
     assert len(inputs) == 1200  # more than a block
@@ -177,8 +178,8 @@ def test_plain_layer_matches_reference(frames, taps):
 
 
 def test_models_are_small_and_credit_their_data():
-    folder = Path(network.__file__).parent
-    assert sum((folder / f"{x}.npz").stat().st_size for x in ("speech", "voices")) < 1e6
+    folder = features.SPEECH.parent
+    assert 5e5 < sum(path.stat().st_size for path in folder.parent.rglob("*.npz")) < 1e6
     for name in ("speech", "voices"):
         data = json.loads((folder / f"{name}.json").read_text("utf-8"))["data"]
         credits = [entry["credit"] for entries in data.values() for entry in entries]

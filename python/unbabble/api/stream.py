@@ -13,6 +13,7 @@ from unbabble.base.checks import real, refusal, whole_number
 from unbabble.base.errors import InputError, option
 from unbabble.base.summary import Segment
 from unbabble.conditioning.limits import channels_among
+from unbabble.io.capture import LARGEST
 from unbabble.io.geometry import Geometry, read_geometry
 from unbabble.io.recording import checked_rate
 from unbabble.live.roster import Roster
@@ -23,7 +24,6 @@ from unbabble.models.bearings import Bearings
 from unbabble.pipeline.settings import Settings
 
 _MOST_CHANNELS = 8  # that are used, unless more are named
-_LARGEST = 1e12  # of a sample that is not corrupt
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class Stream:
             raise InputError("the stream was flushed; make a new Stream for more sound")
         with np.errstate(over="ignore", invalid="ignore"):
             audio = array.T[list(self.channels)].astype(np.float32)
-            audio[~(np.abs(audio) < _LARGEST)] = 0
+            audio[~(np.abs(audio) < LARGEST)] = 0
         self._taken += len(array)
         return self._advance(audio)
 
@@ -192,8 +192,8 @@ class Stream:
                     range(self.n_sources), at, heard[rows], tracks, rows, self._task.threads
                 )
             before = {turn[:2] for turn in self.speaking}
-            self._end(self._turns.add(tracks))
-            began += [turn for turn in self.speaking if turn[:2] not in before]
+            self._end(over := self._turns.add(tracks))
+            began += [turn for turn in (*over, *self.speaking) if turn[:2] not in before]
         if self._flushed:
             self._end(self._turns.close())
         sources = np.zeros((self.n_sources, sum(part.shape[1] for part in parts)), np.float32)

@@ -22,7 +22,6 @@ class Listening:
         self.warnings: list[str] = []
         self.seconds = 0.0
         """Of sound that has been separated."""
-        self._started: set[tuple[int, float]] = set()
         self._tolerated = _BEHIND
 
     def run(self) -> None:
@@ -47,17 +46,12 @@ class Listening:
         self.seconds = length / stream.sample_rate
         if self._folder and len(piece.residual):
             self._folder.add_sound(piece.sources, piece.residual)
-        latest = {turn[:2]: turn for turn in piece.began + piece.ended}
-        for turn in sorted(latest.values(), key=lambda turn: turn.start):
-            told, direction = rounded(turn, length, stream.sample_rate), stream.direction(turn)
-            if turn[:2] not in self._started:
-                self._started.add(turn[:2])
-                self._speakers.turn("start", told, direction)
-            if turn in piece.ended:
-                self._started.remove(turn[:2])
-                if self._folder:
-                    self._folder.add_turn(told)
-                self._speakers.turn("end", told, direction)
+        events = [("start", turn) for turn in piece.began] + [("end", turn) for turn in piece.ended]
+        for event, turn in sorted(events, key=lambda pair: pair[1].start):
+            told = rounded(turn, length, stream.sample_rate)
+            if self._folder and event == "end":
+                self._folder.add_turn(told)
+            self._speakers.turn(event, told, stream.direction(turn))
         if len(piece.residual):
             self._speakers.now(self.seconds, stream)
 

@@ -18,7 +18,7 @@ POLL = 0.1
 """The longest wait, in seconds, before a source looks whether it should stop."""
 
 _MEMORY = 1 << 23  # Bytes of each of two spools. More goes to the temporary folder.
-_LARGEST = 1e12  # Of a sample that is not corrupt.
+LARGEST = 1e12  # Of a sample that is not corrupt.
 _READ_AHEAD = 30  # Seconds.
 
 
@@ -116,7 +116,7 @@ class Capture:
         told = False
         for block in self._source.blocks(lambda: self.stopping, self.warnings.put):
             block = block[: self._limit and self._limit - self._captured]
-            if not (sound := np.abs(block) < _LARGEST).all():
+            if not (sound := np.abs(block) < LARGEST).all():
                 if not told:
                     when = clock((self._captured + int(sound.all(1).argmin())) / self._rate)
                     self.warnings.put(f"corrupt samples were made silent, first at {when}")

@@ -19,10 +19,10 @@ from unbabble.base.arrays import Floats
 from unbabble.base.checks import one_of, whole_number
 from unbabble.base.errors import InputError, option
 from unbabble.io.capture import POLL, Warn
-from unbabble.io.unfinished import _USUAL_METADATA
+from unbabble.io.unfinished import USUAL_METADATA
 
 _CAPACITY = 1 << 20  # Bytes: the largest pipe that Linux allows by default.
-_TAGS = re.compile(rb"\0?(?:%b)" % _USUAL_METADATA.pattern)
+_TAGS = re.compile(rb"\0?(?:%b)" % USUAL_METADATA.pattern)
 _REMEDY = "pipe WAV, or state --rate, --n-channels and --format for samples without a header"
 
 

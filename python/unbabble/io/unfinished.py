@@ -12,7 +12,7 @@ _BLOCK = 1 << 16
 _TRAILER = 1 << 20  # Bytes at the end in which metadata is sought when the header is no help.
 _STRAY_BYTES = 256  # Fewer after the stated end are not worth taking for audio.
 _CHUNK_NAME = re.compile(rb"[A-Za-z_(][ -~]{3}")
-_USUAL_METADATA = re.compile(rb"LIST|[Ii][Dd]3|iXML|axml|bext|cue |_PMX|APETAGEX|TAG")
+USUAL_METADATA = re.compile(rb"LIST|[Ii][Dd]3|iXML|axml|bext|cue |_PMX|APETAGEX|TAG")
 _TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX")
 _OLD_TAG_BYTES = 128
 
@@ -37,12 +37,12 @@ class Tail:
         finished = self.stated_size == self._size
         if (
             self._size - stated_end < _STRAY_BYTES
-            or (finished and _USUAL_METADATA.search(self._read(stated_end, 5)))
+            or (finished and USUAL_METADATA.search(self._read(stated_end, 5)))
             or self._is_metadata(stated_end)
         ):
             return stated_end
         first = max(self._size - _TRAILER, stated_end)
-        found = (first + m.start() for m in _USUAL_METADATA.finditer(self._read(first, _TRAILER)))
+        found = (first + m.start() for m in USUAL_METADATA.finditer(self._read(first, _TRAILER)))
         return next(filter(self._is_metadata, found), self._size)
 
     def is_joined(self) -> bool:

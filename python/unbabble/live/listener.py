@@ -9,7 +9,7 @@ import numpy as np
 from unbabble.base.arrays import Floats
 from unbabble.live.memory import NOBODY, Block, excerpts, worth_keeping
 from unbabble.live.room import Room
-from unbabble.live.roster import Roster
+from unbabble.live.roster import Array, Roster
 from unbabble.methods.protocol import Task
 from unbabble.people.segments import step_samples
 from unbabble.people.units import find_units
@@ -32,6 +32,7 @@ class Listener:
         self._rows: tuple[int, ...] = ()
         self._gains: Floats
         self._compass: Compass
+        self._coherence = 0.0
 
     def usable(self, rows: Sequence[int]) -> tuple[int, ...]:
         """Those of these channels that also worked in all that is remembered."""
@@ -70,7 +71,7 @@ class Listener:
             [unit for each in blocks for unit in each.units],
             np.concatenate([each.owners for each in blocks]),
             np.concatenate([each.strange for each in blocks]),
-            self._compass.space.dimensions,
+            Array(self._compass.space.dimensions, self._coherence),
         )
         edges = np.cumsum([len(each.units) for each in blocks])[:-1]
         for each, *parts in zip(blocks, *(np.split(part, edges) for part in found), strict=True):
@@ -106,7 +107,9 @@ class Listener:
         sample = np.hstack([part[:, -round(share * part.shape[1]) :] for part in audio])
         deviations = sample.std(1, keepdims=True, dtype=np.float64)
         self._rows, self._gains = rows, (1 / (deviations + 1e-20)).astype(np.float32)
-        self._compass = Compass.of(self._scaled(sample), self._task.sample_rate, self._task.threads)
+        scaled = self._scaled(sample)
+        self._compass = Compass.of(scaled, self._task.sample_rate, self._task.threads)
+        self._coherence = float(np.abs(np.vecdot(scaled[1:], scaled[:-1])).mean()) / scaled.shape[1]
 
     def _scaled(self, audio: Floats) -> Floats:
         return (audio * self._gains)[list(self._rows)]

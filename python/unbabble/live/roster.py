@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,11 @@ from unbabble.people.units import Unit
 
 RULE = Path(__file__).with_name("newcomer.json")  # from bench/fit_newcomers.py
 _LINK, _SURE, _GUESS = 0.6, 0.85, 0.1  # probabilities of one source
+_SAME_PLACE, _AT_HOME = 0.8, 0.5  # at such a cosine of two places, this probability is enough
 _ROUNDS = 2
 _LEAST_SECONDS = 0.1
 _SUSPECT = 0.2
-_NEW = 0.85  # a row cannot be taken back, so it waits for this probability
+_NEW = 0.8  # a row cannot be taken back, so it waits for this probability
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 
@@ -31,6 +33,14 @@ def shipped_rule(features: dict[str, float], _: list[Unit]) -> float:
     return float(Classifier.read(RULE)(features))
 
 
+class Array(NamedTuple):
+    """What is known of the microphones."""
+
+    dimensions: int
+    coherence: float
+    """Between the channels. Where it is low, a turn of the head makes a new place."""
+
+
 class Roster:
     """How many people there are, and the rules that say whose a unit is."""
 
@@ -40,13 +50,13 @@ class Roster:
         """Whether the latest block may hold someone new."""
 
     def link(
-        self, units: Sequence[Unit], owners: Indices, strange: Floats, dimensions: int
+        self, units: Sequence[Unit], owners: Indices, strange: Floats, array: Array
     ) -> tuple[Indices, Indices]:
         """The units' owners, and the best guesses of them. At most one person is added.
 
         ``strange`` is how badly the spatial model explained each unit's time.
         """
-        likeness = Likeness(units, dimensions)
+        likeness = Likeness(units, array.dimensions)
         step, owners = self._sure_links(likeness, units, owners)
         labels, guesses, full = step.labels, owners.copy(), self.n_people >= self._most
         person = np.full(len(step.same), NOBODY)
@@ -57,6 +67,7 @@ class Roster:
             own, near = labels == group, step.same[group] * known
             if latest[group] > _LEAST_SECONDS and not full:
                 features = _describe(likeness, step, known, group)
+                features |= array._asdict()
                 features["strange"] = float(np.average(strange[own], None, likeness.seconds[own]))
                 chances[group] = self._judge(features, list(compress(units, own)))
             if near.max() > _GUESS * (not full) and chances[group] < 0.5:
@@ -82,6 +93,9 @@ class Roster:
             links = step.same * (known | (seconds > seconds[:, None])) * ~known[:, None]
             best = links.argmax(1)
             going = links.max(1) > np.where(known[best], _SURE, _LINK)
+            going |= (links.max(1) > _AT_HOME) & (
+                step.pairs["place"][range(len(best)), best] > _SAME_PLACE
+            )
             going &= ~going[best]
             if not going.any():
                 return step, owners.copy()
@@ -94,7 +108,7 @@ def _describe(
     likeness: Likeness, step: Step, known: NDArray[np.bool_], group: int
 ) -> dict[str, float]:
     """A group, against the known people and the other groups."""
-    pairs, each = likeness.describe_pairs(step.labels), likeness.describe_each(step.labels)
+    pairs, each = step.pairs, likeness.describe_each(step.labels)
     same = step.same[group]
     features = {
         name: each[name][group] for name in ("speech", "dominance", "brief", "seconds", "level")
@@ -109,5 +123,6 @@ def _describe(
         "other_link": same[~known].max(),
     }
     features |= {name: log_odds(value) for name, value in probabilities.items()}
-    features |= {"people": np.log(known.sum() + 0.3), "dimensions": pairs["dimensions"][0, 0]}
+    features["people"] = np.log(known.sum() + 0.3)
+    features["known_steady"] = np.diag(pairs["lesser_steady"])[known].max(initial=0)
     return {name: float(value) for name, value in features.items()}

@@ -80,6 +80,6 @@ class Network:
 
 
 @cache
-def shipped(stem: Path) -> Network:
+def shipped(path: Path) -> Network:
     """A network of this package, which is read once."""
-    return Network.load(stem.with_suffix(".npz"))
+    return Network.load(path)

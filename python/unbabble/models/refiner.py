@@ -50,7 +50,10 @@ class Refiner:
 
         There is a hint for each, or one for all.
         """
-        network, stft = shipped(Path(__file__).with_name(self.name)), self.stft(sample_rate)
+        network, stft = (
+            shipped(Path(__file__).with_name(f"{self.name}.npz")),
+            self.stft(sample_rate),
+        )
         view = self.view(*(self.points(a, sample_rate, threads) for a in (tracks, mixture, hints)))
         found = np.zeros_like(view.tracks)
         for source, power in enumerate(view.powers.mean(2)):

@@ -10,6 +10,7 @@ from unbabble.base.threads import for_each
 from unbabble.models.network import Network, shipped
 from unbabble.people import spectrum
 
+SPEECH, VOICES = (Path(__file__).with_name(f"{name}.npz") for name in ("speech", "voices"))
 HOP_SECONDS = 1 / spectrum.FRAME_RATE
 
 
@@ -27,7 +28,7 @@ class Features:
 
 def analyse(tracks: Floats, sample_rate: int, threads: int = 1) -> Features:
     """The features of mono tracks (track, sample). Each thread takes whole tracks."""
-    detector, model = (shipped(Path(__file__).with_name(name)) for name in ("speech", "voices"))
+    detector, model = shipped(SPEECH), shipped(VOICES)
     frames = spectrum.frame_count(tracks.shape[1], sample_rate)
     steps = -(-frames // spectrum.FRAMES_PER_STEP)
     speech = np.empty((len(tracks), steps), np.float32)

@@ -22,6 +22,9 @@ _DOUBTFUL_VOICE = 0.55
 _SHORTEST_WORD = 0.25  # seconds. A group with less sound is always spare.
 _NEXT = 0.65  # of the groups this likely to be spare, the one with the best link goes first
 _PERSON = 0.3  # the least probability of a person: losing speech is worse than keeping a noise
+# Over several blocks, many of the doubts in a confidence would not change the count. This power
+# has about the least log loss on simulated conversations, some of them in measured rooms.
+_CALIBRATION = 0.6
 
 Named = dict[str, Floats]
 
@@ -85,6 +88,8 @@ class Step:
     """(group,)"""
     faintest_voice: float
     """The least probability of a person among those that may be another's echo."""
+    pairs: Named
+    """The features from which `same` comes."""
 
     @property
     def spare(self) -> float:
@@ -147,7 +152,7 @@ def judged(likeness: Likeness, labels: Indices, rules: Judge) -> tuple[Step, Ind
     if not sure.any():
         lesser = np.where(spare > min(_NEXT, spare.max() - 1e-6), upward.max(1), -1).argmax()
         target[lesser] = upward[lesser].argmax()
-    step = Step(labels, same, spare, person, float(voice.min()))
+    step = Step(labels, same, spare, person, float(voice.min()), pairs)
     return step, renumbered(target[labels])
 
 
@@ -179,6 +184,7 @@ def choose_cast(
     # The last link, the decision to stop and each verdict on a person must all be right.
     verdicts = np.where(step.people, step.person, 1 - step.person).prod()
     confidence = (earlier[-1].spare if earlier else 1) * (1 - step.spare) * float(verdicts)
+    confidence **= 1 if likeness.in_one_block else _CALIBRATION
     for before in takewhile(lambda before: before.spare < SURE, reversed(earlier)):
         if wanted and step.people.sum() < min(wanted, before.people.sum()):
             step = before

@@ -14,8 +14,8 @@ from unbabble.places import Places
 # A source's power is multiplied by this in each iteration outside its turns. That settles a tie,
 # as between two people who share a seat, while clear spatial evidence overrules it.
 _OUT_OF_TURN = 0.5
-_RARELY = 0.25  # a class with so little to fit would take what others do not explain well
-_RARE_TURN = 1.0
+# A class with little to fit would take what others do not explain well, even within its turns.
+_RARELY, _RARE_TURN = 0.2, 0.55
 _CROWD = (1.3, 1.9)  # sources at once, on average: the more, the more of each is hidden by the rest
 
 
@@ -36,7 +36,7 @@ class Turns:
         return float(self.active.sum(0).mean())
 
     def activity_mask(self, stft: Stft, frames: int) -> Floats:
-        """(source, frame): 1 in the frames whose middle half touches a turn."""
+        """(source, frame): greater in the frames whose middle half touches a turn."""
         sums = np.pad(self.active.cumsum(1), ((0, 0), (1, 0)))
         centres = np.arange(frames) * stft.hop
         first, last = (
