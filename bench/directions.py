@@ -9,14 +9,14 @@ import os
 os.environ.update(OPENBLAS_NUM_THREADS="1")
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from conversations import Library, Rendered, Scene, render
-from conversations.scene import Points
+from conversations.scene import Floats, Points
 from paper_rooms import table
 
 import unbabble
@@ -38,11 +38,13 @@ def scene(rig: str, seed: int) -> Scene:
     return Scene(own_seed, people, rt60=0.4, turn_seconds=2.5, back_channels=0.5, **RIGS[rig])
 
 
-def true_directions(heard: Rendered, result: unbabble.Result) -> Iterator[float]:
-    for source, start, end in result.segments:
+def true_directions(
+    heard: Rendered, sources: Floats, segments: Sequence[unbabble.Segment]
+) -> Iterator[float]:
+    for source, start, end in segments:
         span = slice(round(start * heard.rate), round(end * heard.rate))
         images = heard.images[:, span]
-        shared = np.vecdot(images, result.sources[source, span]) ** 2
+        shared = np.vecdot(images, sources[source, span]) ** 2
         person = (shared / (np.vecdot(images, images) + 1e-9)).argmax()
         mouths = heard.paths[person].at(np.linspace(start, end, 50))[0]
         x, y, _ = mouths.mean(0) - heard.microphones.mean(0)
@@ -51,7 +53,9 @@ def true_directions(heard: Rendered, result: unbabble.Result) -> Iterator[float]
 
 def errors(heard: Rendered, result: unbabble.Result) -> Points:
     """(segment, 2): its length, and its error."""
-    turned = np.subtract(result.directions, list(true_directions(heard, result)))
+    turned = np.subtract(
+        result.directions, list(true_directions(heard, result.sources, result.segments))
+    )
     lengths = [end - start for _, start, end in result.segments]
     return np.column_stack([lengths, np.abs((turned + 180) % 360 - 180)])
 

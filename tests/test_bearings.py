@@ -1,13 +1,17 @@
-"""Directions, from tracks that are known."""
+"""Directions, from tracks that are known and through the public calls."""
 
+import json
 import math
 import pickle
 
 import numpy as np
 import pytest
+import soundfile
 from conversations import Scene, render
+from directions import true_directions
 from scenes import people
 
+import unbabble
 from unbabble.models.bearings import Bearings
 
 RATE = 16000
@@ -121,3 +125,39 @@ def test_memory_is_small_and_forgetting_makes_it_flat():
         left.append(len(pickle.dumps(bearings)))
     assert left[2] == left[1] and 0 < (kept[2] - left[2]) * 3600 / 9.6 < 3e6
     assert off(bearings.of(0, 40 * RATE, 41 * RATE), 30) < 1
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_each_segment_has_its_talkers_direction(live):
+    heard = render(Scene(51, 2, rt60=0.4, seconds=14, turn_seconds=2.5), people())
+    quiet = np.random.default_rng(0).normal(0, 0.001, (4 * RATE, 4))  # a pause is cut out offline
+    audio = np.vstack([quiet, heard.mixture])
+    if live:
+        found = unbabble.Stream(RATE, 4, geometry=heard.microphones)
+        pieces = found.process(audio).sources, found.flush().sources
+        sources = np.hstack(pieces)
+    else:
+        sources = (found := unbabble.separate(audio, RATE, geometry=heard.microphones)).sources
+    pairs = zip(found.segments, found.directions, strict=True)
+    long = [((k, max(a - 4, 0), b - 4), angle) for (k, a, b), angle in pairs if b - a > 1.5]
+    segments, angles = zip(*long, strict=True)
+    truth = true_directions(heard, sources[:, 4 * RATE :], segments)
+    assert {source for source, _, _ in segments} == {0, 1}
+    assert max(map(off, angles, truth)) < 5
+
+
+def test_the_folder_keeps_the_directions_and_the_geometry_changes_nothing_else(tmp_path):
+    heard = render(Scene(52, 2, seconds=8), people())
+    soundfile.write(path := tmp_path / "a.wav", heard.mixture, RATE, "FLOAT")
+    np.savetxt(positions := tmp_path / "array.txt", heard.microphones)
+    written = unbabble.separate_file(path, tmp_path, geometry=positions, report=True)
+    result, plain = unbabble.separate(path, geometry=positions), unbabble.separate(path)
+    np.testing.assert_allclose(written.directions, result.directions, atol=0.06)
+    assert json.loads((written.folder / "result.json").read_text())["directions"] == [
+        *written.directions
+    ]
+    np.testing.assert_array_equal(result.sources, plain.sources)
+    assert plain.directions is None
+    assert unbabble.separate_file(path, tmp_path, geometry=heard.microphones).skipped
+    with pytest.raises(unbabble.InputError, match="different geometry"):
+        unbabble.separate_file(path, tmp_path, geometry=heard.microphones[::-1])

@@ -19,7 +19,13 @@ from unbabble.places.signatures import Compass
 
 _YOUNG_BLOCKS = 8  # until then, places are measured anew as more of the room becomes known
 _SAMPLE_BLOCKS = 3
-_BURST_STEPS, _BURST = 16, 10  # sound this brief may be this much louder than all else
+_ENOUGH_SECONDS = 1.0
+_BURST_STEPS = 16
+_BURST, _FIRST_BURST = (
+    6,
+    300,
+)  # times the usual peak; before anyone is known, that may be the noise's
+_CREST = 5  # a usual peak of speech, over its rms
 
 
 class Listener:
@@ -58,7 +64,7 @@ class Listener:
 
         ``strange`` is how badly the spatial model explained each of some even parts of it.
         """
-        audio, before = _without_bursts(audio, self._task.sample_rate), self._roster.n_people
+        audio, before = self._without_bursts(audio), self._roster.n_people
         if not self._blocks:
             self._measure([audio], rows)
         task = replace(self._task, reference=among(self._rows, self._task.reference))
@@ -81,8 +87,17 @@ class Listener:
             self._blocks, self._glance = worth_keeping(blocks, self._roster.n_people), []
             self._kept += 1
 
-    def review(self, rows: tuple[int, ...]) -> None:
-        """Measure the places anew if the channels have changed, or the stream is young."""
+    def review(self, alive: Sequence[int]) -> None:
+        """Measure the places anew if the channels have changed, or the stream is young.
+
+        A channel that has returned is used again once everyone has been heard with it.
+        """
+        whole = [block for block in self._blocks if set(alive) <= set(block.rows)]
+        said = np.sum([block.said(self._roster.n_people) for block in whole], 0)
+        if whole and said.min() > _ENOUGH_SECONDS:
+            self._blocks = whole
+        if len(rows := self.usable(alive)) < 2:
+            return
         due = 1.5 * self._reviewed <= self._kept and self._reviewed < _YOUNG_BLOCKS
         if self._blocks and (due or rows != self._rows):
             self._measure([block.audio for block in self._blocks], rows)
@@ -111,6 +126,19 @@ class Listener:
         self._compass = Compass.of(scaled, self._task.sample_rate, self._task.threads)
         self._coherence = float(np.abs(np.vecdot(scaled[1:], scaled[:-1])).mean()) / scaled.shape[1]
 
+    def _without_bursts(self, audio: Floats) -> Floats:
+        """Without DC, and silent where a bang or a corrupt block would outweigh all else."""
+        step, length = step_samples(self._task.sample_rate), audio.shape[1]
+        audio = audio - np.median(audio[:, ::7], 1, keepdims=True)
+        peaks = np.maximum.reduceat(np.abs(audio).max(0), np.arange(0, length, step))
+        usual = np.sort(peaks)[-min(_BURST_STEPS, len(peaks))]
+        most = (
+            _BURST * max(usual, _CREST / self._gains.min())
+            if self._blocks
+            else _FIRST_BURST * usual
+        )
+        return np.asarray(audio * (peaks <= (most or np.inf)).repeat(step)[:length])
+
     def _scaled(self, audio: Floats) -> Floats:
         return (audio * self._gains)[list(self._rows)]
 
@@ -131,16 +159,3 @@ class Listener:
         own = np.array([by_frame[unit.frames].mean() for unit in units], np.float32)
         nobody = np.full(len(units), NOBODY)
         return Block(start, audio, rows, tracks, units, own, nobody, nobody)
-
-
-def _without_bursts(audio: Floats, sample_rate: int) -> Floats:
-    """Without DC, and turned down where a bang or a corrupt block would outweigh all else."""
-    step = step_samples(sample_rate)
-    peaks = np.maximum.reduceat(
-        np.abs(audio - np.median(audio[:, ::step], 1)[:, None]).max(0),
-        np.arange(0, audio.shape[1], step),
-    )
-    most = _BURST * np.sort(peaks)[-min(_BURST_STEPS, len(peaks))]
-    factors = np.where(peaks > most, 0, 1).astype(np.float32).repeat(step)[: audio.shape[1]]
-    audio = audio * factors
-    return np.asarray(audio - audio.mean(1, keepdims=True))

@@ -11,7 +11,7 @@ from unbabble.people.units import Unit
 NOBODY = -1
 _PERSON_SECONDS, _PERSON_BLOCKS = 12.0, 4  # that are kept of each person, at most
 _RECENT_BLOCKS = 3
-_FITTED_SECONDS = 6.0  # of each person
+_FITTED_SECONDS, _ALL_SECONDS = 6.0, 18.0  # of each person, and of all together
 
 
 @dataclass
@@ -61,7 +61,10 @@ def worth_keeping(blocks: list[Block], n_people: int) -> list[Block]:
 
 def excerpts(blocks: list[Block], n_people: int, hop: int) -> tuple[Floats, Floats]:
     """The audio and `of_people`, in the last block and each person's latest few seconds."""
-    needed, newer = np.full(n_people, _FITTED_SECONDS), np.iinfo(np.int64).max // 2
+    needed, newer = (
+        np.full(n_people, min(_FITTED_SECONDS, _ALL_SECONDS / n_people)),
+        np.iinfo(np.int64).max // 2,
+    )
     audio, tracks = list[Floats](), list[Floats]()
     for block in reversed(blocks):
         wanted = np.full(block.audio.shape[1], not audio)

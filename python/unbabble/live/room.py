@@ -15,10 +15,13 @@ from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
 from unbabble.pipeline.talk import among
 
 _FRAME_SECONDS = 0.256
-_FIT_ITERATIONS, _ITERATIONS = 4, 3
+_FIT_ITERATIONS, _ITERATIONS = 3, 3
+_FOCUS_HZ = 2000
+_MOST_DIMENSIONS = 6
 _TOP_HZ = 4000  # of the evidence of who sounds
 # In a frame, a source with less than this part of the leader's share is faded out.
-_CONTENDING = 0.45
+_CONTENDING = 0.55
+_FADED = 0.1  # one that stays under this factor is left out
 _LOUD, _RISE = 5, 2  # an onset's power, over the noise and over half a frame earlier
 
 
@@ -43,9 +46,9 @@ class Room:
         sparse = Stft(stft.sample_rate, stft.size // 2, 2)
         masks = sparse.shares(tracks if tracks[-2].any() else np.delete(tracks, -2, 0), threads)
         x = sparse.forward((audio * gains)[list(rows)], threads)
-        space = Whitening.fit(x, threads, most_dimensions(n_people))
+        space = Whitening.fit(x, threads, min(most_dimensions(n_people), _MOST_DIMENSIONS))
         model = LocalGaussian.start(sparse, space, space.apply(x, threads), masks, threads)
-        model.fit(_FIT_ITERATIONS, task.seed, threads)
+        model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
         classes = AngularGaussians(stft, space, model.covariance)
         return cls(rows, gains, classes, model.noise_power(), n_people)
 
@@ -63,12 +66,24 @@ class Room:
 
         shares = masks[:tiles, :, :-1].mean((0, 3)).T + np.float32(1e-9)
         gate = np.square(np.minimum(shares / shares.max(0) / _CONTENDING, 1)) + np.float32(1e-6)
-        masks[:, :, :-1] *= gate.T[:, :, None]
-        masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
-        model = LocalGaussian.start(stft, space, y, masks, threads)
-        model.resume(self.classes.scatter, self.noise_power)
-        each = np.ascontiguousarray(gate ** (1 / _ITERATIONS))
-        model.fit(_ITERATIONS, task.seed, threads, activity_mask=each, learn_covariance=False)
-        spectra = model.images(x, np.full((self.n_people, 1), reference), threads)
-        tracks = stft.inverse(spectra, audio.shape[1], threads)
+        heard = np.flatnonzero(gate.max(1) > _FADED)
+        people, classes = heard[heard < self.n_people], np.append(heard, -1)
+        tracks = np.zeros((self.n_people, audio.shape[1]), np.float32)
+        if len(people):
+            masks = np.take(masks, classes, axis=2)
+            masks[:, :, :-1] *= gate[heard].T[:, :, None]
+            masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
+            model = LocalGaussian.start(stft, space, y, masks, threads)
+            model.resume(self.classes.scatter[:, classes], self.noise_power)
+            each = np.ascontiguousarray(gate[heard] ** (1 / _ITERATIONS))
+            model.fit(
+                _ITERATIONS,
+                task.seed,
+                threads,
+                activity_mask=each,
+                learn_covariance=False,
+                focus_hz=_FOCUS_HZ,
+            )
+            spectra = model.images(x, np.full((len(people), 1), reference), threads)
+            tracks[people] = stft.inverse(spectra, audio.shape[1], threads)
         return tracks / self.gains[self.rows[reference]], strange

@@ -21,7 +21,7 @@ _SAME_PLACE, _AT_HOME = 0.8, 0.5  # at such a cosine of two places, this probabi
 _ROUNDS = 2
 _LEAST_SECONDS = 0.1
 _SUSPECT = 0.2
-_NEW = 0.8  # a row cannot be taken back, so it waits for this probability
+_NEW = 0.7  # a row cannot be taken back, so it waits for this probability
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 

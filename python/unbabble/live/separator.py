@@ -13,7 +13,7 @@ from unbabble.methods.protocol import Task
 from unbabble.people.segments import step_samples
 from unbabble.pipeline.talk import among
 
-_LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.4  # seconds about each step that are filtered
+_LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.26  # seconds about each step that are filtered
 _BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
 # Glances are paid for with seconds. The more are saved, the less must be unexplained to earn one.
 _GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
@@ -130,11 +130,10 @@ class Separator:
             if not whole:
                 return self._refit()
         if whole or now - self._fitted > _REFIT_SECONDS * (now - self._joined > _NEW_SECONDS):
-            self._chores += [self._refit] + [self._review] * whole
+            self._chores += [self._review] * whole + [self._refit]
 
     def _refit(self) -> None:
         self._room, self._fitted = self._listener.room(), self._count * self._seconds
 
     def _review(self) -> None:
-        if len(rows := self.rows) > 1:
-            self._listener.review(rows)
+        self._listener.review(np.flatnonzero(self._alive).tolist())

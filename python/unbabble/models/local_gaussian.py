@@ -54,6 +54,7 @@ class LocalGaussian:
         *,
         activity_mask: Floats | None = None,
         learn_covariance: bool = True,
+        focus_hz: float = _FOCUS_HZ,
     ) -> Self:
         """Refine the model in place. ``activity_mask`` (source, frame) multiplies the power."""
         tiles, frames = self.y.shape[:2]
@@ -67,7 +68,7 @@ class LocalGaussian:
             activations,
             1 / (1 + np.square(hz / _SALIENT_HZ)),
             activity_mask=activity_mask,
-            focus=self.stft.tiles_below(_FOCUS_HZ),
+            focus=self.stft.tiles_below(focus_hz),
             iterations=iterations,
             learn_covariance=learn_covariance,
             threads=threads,
