@@ -186,7 +186,8 @@ def test_channels_and_the_reference_are_the_streams_own():
     audio = np.c_[np.ones(SHORT.samples), heard(SHORT).mixture[:, [1, 0, 2, 3]]]
     stream, _, sources, residual = streamed(audio, channels=[1, 2, 3, 4], reference_channel=2)
     np.testing.assert_allclose(sources.sum(0) + residual, audio[:, 2], atol=1e-6)
-    assert stream.n_sources == 2 and late_scores(SHORT, sources, 0).mean() > 9
+    assert stream.n_sources == 2
+    np.testing.assert_array_equal(sources, streamed(audio[:, 1:], reference_channel=1)[2])
     assert Stream(RATE, 16, reference_channel=3).channels == (0, 2, 3, 4, 6, 8, 10, 12, 14)
 
 

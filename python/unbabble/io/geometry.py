@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unbabble.base.checks import refusal
-from unbabble.base.errors import InputError, option
+from unbabble.base.errors import InputError, Message, option
 from unbabble.base.text import plural
 
 Geometry = ArrayLike | str | os.PathLike[str]
@@ -49,7 +49,8 @@ def read_geometry(
     InputError
         If the rows cannot be read, are too few or too many, or are no positions in metres.
     """
-    where, rows = option("geometry"), read_rows(geometry)
+    named = isinstance(geometry, str | os.PathLike)
+    where, rows = Message.of(str(geometry)) if named else option("geometry"), read_rows(geometry)
     used = list(range(n_channels) if channels is None else channels)
     if max(used) >= n_channels:
         raise refusal(option("channels"), f"below the {n_channels} of the recording", used)

@@ -129,7 +129,7 @@ class Listener:
     def _without_bursts(self, audio: Floats) -> Floats:
         """Without DC, and silent where a bang or a corrupt block would outweigh all else."""
         step, length = step_samples(self._task.sample_rate), audio.shape[1]
-        audio = audio - np.median(audio[:, ::7], 1, keepdims=True)
+        audio = audio - np.median(audio[:, ::7], 1, keepdims=True) * audio.any(0)
         peaks = np.maximum.reduceat(np.abs(audio).max(0), np.arange(0, length, step))
         usual = np.sort(peaks)[-min(_BURST_STEPS, len(peaks))]
         most = (

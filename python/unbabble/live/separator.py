@@ -71,7 +71,7 @@ class Separator:
         rows, window = self.rows, self._window
         tracks = np.zeros((self._roster.n_people, self.step + fade), np.float32)
         if (room := self._room) and set(room.rows) <= set(rows):
-            found, strange = room.filter(window - window.mean(1, keepdims=True), self._task)
+            found, strange = room.filter(_centred(window), self._task)
             tracks[: len(found)] = np.nan_to_num(
                 found[:, due:][:, : self.step + fade], False, 0, 0, 0
             )
@@ -137,3 +137,9 @@ class Separator:
 
     def _review(self) -> None:
         self._listener.review(np.flatnonzero(self._alive).tolist())
+
+
+def _centred(audio: Floats) -> Floats:
+    """Without DC, which a gap of digital silence does not have."""
+    sounding = audio.any(0)
+    return np.asarray(audio - audio.sum(1, keepdims=True) / max(int(sounding.sum()), 1) * sounding)

@@ -97,7 +97,7 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     easy = bool(turns and not short and turns.crowding < _CROWDED)
     iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
     half = -(-iterations // 2)
-    searching = places.count > 1 and (short or not turns)
+    searching = places.count > 1 and (not turns or (short and turns.crowding > _CROWDED))
     if searching:
         places = retraced(places, audio, _masked(audio, task, places), threads)
     classes, rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE if easy else _MIXTURE, places)
