@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    SEPARATING: Recipe((1, -1, 2, -3, 4, -9, 8, -2), 600, 10_000, 48, 8),
+    SEPARATING: Recipe((1, -1, 2, -3, 4, -9, 8, -2), 600, 24_000, 48, 8),
     DRYING: Recipe((1, -1, 2, -3, 4, -9, 8, 16), 240, 4000, 96, 3),
 }
 

@@ -94,10 +94,10 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
 
     short = length < _SHORT_SECONDS * rate
     # Turns that were found block by block start near the end, and nearer if few talk at once.
-    easy = bool(turns and not short and turns.crowding < _CROWDED)
+    easy = bool(turns and turns.crowding < _CROWDED)
     iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
     half = -(-iterations // 2)
-    searching = places.count > 1 and (not turns or (short and turns.crowding > _CROWDED))
+    searching = places.count > 1 and not easy and (short or not turns)
     if searching:
         places = retraced(places, audio, _masked(audio, task, places), threads)
     classes, rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE if easy else _MIXTURE, places)
@@ -114,12 +114,14 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
     stages = [(middle, 2)] if easy else [(middle, 3), (last, 2), (middle, 3)]
     if task.dry and last > _RINGING_SECONDS and not options.frame_seconds:
-        stages, last = stages * short, _DRY_SECONDS
+        stages, last = stages * (not easy), _DRY_SECONDS
     for stage, (seconds, overlap) in enumerate(stages):
         stft = Stft.lasting(seconds, rate, overlap)
         tracks = tracks_of(restart(tracks, stft, half, mend=searching and not stage).model)
         turns = turns and turns.heard_in(tracks)
-    overlap = 6 if short else 3 if easy else 4  # a short recording needs all its frames
+    overlap = (
+        (3 if easy else 4) * (3 if short else 2) // 2
+    )  # a short recording needs all its frames
     estimate = restart(tracks, Stft.lasting(last, rate, overlap), iterations)
 
     model = estimate.model

@@ -18,8 +18,8 @@ class FullRank:
     frame_seconds
         Length of the last stage's frames. By default it is chosen from the room's decay.
     iterations
-        Of the last stage; the earlier ones take half as many. In windows of 20 s or more, where the
-        turns give a close start, all are halved, or cut to a third if few talk at once.
+        Of the last stage; the earlier ones take half as many. Turns give a close start, so all are
+        cut to a third where few talk at once, and otherwise halved in windows of 20 s or more.
     """
 
     frame_seconds: float | None = None
