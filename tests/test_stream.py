@@ -146,6 +146,8 @@ def spoil(audio, fault):
         audio[12 * RATE : 18 * RATE, 0] = 0
     elif fault == "gap":
         audio[14 * RATE : 17 * RATE] = 0
+    elif fault == "bang on two":
+        part[:, 2:] = np.random.default_rng(0).normal(size=(len(part), 2)) * 1e6
     elif fault == "offset":
         audio[:, 1:] += 0.3
     else:
@@ -159,6 +161,7 @@ def spoil(audio, fault):
         "dies",
         "dies and returns",
         "gap",
+        "bang on two",
         "offset",
         np.nan,
         np.inf,

@@ -21,10 +21,8 @@ _YOUNG_BLOCKS = 8  # until then, places are measured anew as more of the room be
 _SAMPLE_BLOCKS = 3
 _ENOUGH_SECONDS = 1.0
 _BURST_STEPS = 16
-_BURST, _FIRST_BURST = (
-    6,
-    300,
-)  # times the usual peak; before anyone is known, that may be the noise's
+_BURST = 6  # times the usual peak
+_FIRST_BURST = 300  # before anyone is known, the usual peak may be the noise's
 _CREST = 5  # a usual peak of speech, over its rms
 
 
@@ -132,11 +130,9 @@ class Listener:
         audio = audio - np.median(audio[:, ::7], 1, keepdims=True) * audio.any(0)
         peaks = np.maximum.reduceat(np.abs(audio).max(0), np.arange(0, length, step))
         usual = np.sort(peaks)[-min(_BURST_STEPS, len(peaks))]
-        most = (
-            _BURST * max(usual, _CREST / self._gains.min())
-            if self._blocks
-            else _FIRST_BURST * usual
-        )
+        most = _FIRST_BURST * usual
+        if self._blocks:
+            most = _BURST * max(usual, _CREST / self._gains.min())
         return np.asarray(audio * (peaks <= (most or np.inf)).repeat(step)[:length])
 
     def _scaled(self, audio: Floats) -> Floats:

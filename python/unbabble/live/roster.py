@@ -93,9 +93,8 @@ class Roster:
             links = step.same * (known | (seconds > seconds[:, None])) * ~known[:, None]
             best = links.argmax(1)
             going = links.max(1) > np.where(known[best], _SURE, _LINK)
-            going |= (links.max(1) > _AT_HOME) & (
-                step.pairs["place"][range(len(best)), best] > _SAME_PLACE
-            )
+            at_home = step.pairs["place"][range(len(best)), best] > _SAME_PLACE
+            going |= at_home & (links.max(1) > _AT_HOME)
             going &= ~going[best]
             if not going.any():
                 return step, owners.copy()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from unbabble.base.arrays import Floats
+from unbabble.live.channels import Channels, working
 from unbabble.live.listener import Listener
 from unbabble.live.room import Room
 from unbabble.live.roster import Roster
@@ -19,8 +20,6 @@ _BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
 _GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
 _STRANGE, _STRANGE_SECONDS = (0.6, 0.17), 0.2
 _REFIT_SECONDS, _NEW_SECONDS = 2.0, 2.0  # between fits, unless someone came less long ago
-_DEAD, _ALIVE = 1e-3, 1e-2  # a channel's power, against the strongest's now and at its recent peak
-_PEAK_SECONDS = 20.0
 
 
 class Separator:
@@ -38,9 +37,7 @@ class Separator:
         self._window = np.zeros((n_rows, self.step + self.ahead + round(_BEHIND * rate)), "f")
         self._tail = np.zeros((0, min(self.ahead // 2, self.step)), np.float32)
         self._room: Room | None = None
-        self._count, self._peak = 0, 0.0
-        self._alive, self._since = np.ones(n_rows, bool), np.zeros(n_rows, int)
-        self._levels: deque[float] = deque(maxlen=steps)
+        self._count, self._channels = 0, Channels(n_rows, steps)
         self._novelty, self._savings = 0.0, _SAVINGS
         self._glanced = self._fitted = self._joined = -np.inf
         self._kept = 0.0
@@ -50,13 +47,11 @@ class Separator:
     @property
     def rows(self) -> tuple[int, ...]:
         """The channels that can be used now."""
-        return self._listener.usable(np.flatnonzero(self._alive).tolist())
+        return self._listener.usable(self._channels.alive())
 
     def learn(self, samples: Sequence[tuple[Floats, Floats]]) -> None:
         """Begin with known people, from audio with their tracks and the residual."""
-        power = np.hstack([audio for audio, _ in samples]).var(1)
-        rows = tuple(np.flatnonzero(power > _DEAD * power.max()).tolist())
-        self._listener.learn(samples, rows)
+        self._listener.learn(samples, working(np.hstack([audio for audio, _ in samples])))
         self._room = self._listener.room()
 
     def push(self, audio: Floats, *, learn: bool = True) -> tuple[Floats, Floats]:
@@ -65,35 +60,26 @@ class Separator:
         self._steps.append(audio)
         self._count += 1
         if learn:
-            self._watch_channels(audio)
+            self._channels.watch(audio)
             self._listen()
         due, fade = -self.step - self.ahead, self._tail.shape[1]
         rows, window = self.rows, self._window
         tracks = np.zeros((self._roster.n_people, self.step + fade), np.float32)
         if (room := self._room) and set(room.rows) <= set(rows):
             found, strange = room.filter(_centred(window), self._task)
-            tracks[: len(found)] = np.nan_to_num(
-                found[:, due:][:, : self.step + fade], False, 0, 0, 0
-            )
+            found = found[:, due:][:, : self.step + fade]
+            tracks[: len(found)] = np.where(np.isfinite(found), found, 0)
             frames = max(round(self._seconds / room.classes.stft.hop_seconds), 1)
             self._strange.append(float(strange[-2 - frames : -2].mean()))
             rows = room.rows
         else:
-            self._levels.append(float(audio.var(1, dtype=np.float64).max()))
-            self._strange.append(float(self._levels[-1] > 3 * min(self._levels)))
+            self._strange.append(float(self._channels.sounding))
         old = tracks[: len(self._tail), :fade]
         old += np.linspace(1, 0, fade, dtype=np.float32) * (self._tail - old)
         self._tail, tracks = tracks[:, self.step :], tracks[:, : self.step]
         heard, reference = window[:, due:][:, : self.step], self._task.reference
         reference = rows[among(rows, reference)] if rows else reference
         return heard, np.vstack([tracks, heard[reference] - tracks.sum(0)])
-
-    def _watch_channels(self, audio: Floats) -> None:
-        power = audio.var(1, dtype=np.float64)
-        self._peak = max(np.median(power), self._peak * np.exp(-self._seconds / _PEAK_SECONDS))
-        self._alive &= power >= _DEAD * np.sort(power)[len(power) // 2]
-        self._alive |= power > _ALIVE * self._peak
-        self._since[~self._alive] = self._count
 
     def _listen(self) -> None:
         """Hear each block once it is whole, and glance at its end when something is unexplained."""
@@ -114,14 +100,14 @@ class Separator:
         if not (whole or (glance and self._savings > _GLANCE_COST)):
             return
         steps = len(self._steps) if whole else round(_GLANCE_SECONDS / self._seconds)
-        steps = min(steps, self._count - self._since[list(rows)].max())
+        steps = min(steps, self._channels.steps_alive[list(rows)].min())
         if steps * self._seconds < _LEAST_SECONDS:
             return
         audio, before = np.hstack([*self._steps][-steps:]), self._roster.n_people
-        alive = np.flatnonzero(self._alive & (self._since <= self._count - steps)).tolist()
         start, shares = (self._count - steps) * self.step, np.array(self._strange, "f")[-steps:]
+        self._roster.suspects = False
         if audio.any():
-            listener.hear(start, audio, tuple(alive), shares, keep=whole)
+            listener.hear(start, audio, self._channels.alive(steps), shares, keep=whole)
         self._glanced, self._novelty = now, 0.0
         self._savings -= _GLANCE_COST * (not whole)
         self._kept = now if whole else self._kept
@@ -136,7 +122,7 @@ class Separator:
         self._room, self._fitted = self._listener.room(), self._count * self._seconds
 
     def _review(self) -> None:
-        self._listener.review(np.flatnonzero(self._alive).tolist())
+        self._listener.review(self._channels.alive())
 
 
 def _centred(audio: Floats) -> Floats:

@@ -51,17 +51,14 @@ class GaussianEstimate:
 
     def images(self, microphones: Indices, threads: int) -> Tiles:
         """By the Wiener filter, and then the refiner, which works at a low rate."""
-        images, low = (
-            self.model.images(self.x, microphones, threads),
-            self.stft.thinned(_REFINED_HZ),
-        )
-        count, tiles = len(microphones), tile_count(low.bins)
+        images = self.model.images(self.x, microphones, threads)
+        count, low = len(microphones), self.stft.thinned(_REFINED_HZ)
+        lower = self.model.lowest(tiles := tile_count(low.bins))
         length = (n_frames(self.x) - 1) * low.hop
         columns = images[:tiles].reshape(tiles, -1, microphones.size, 2, TILE)
         for microphone in np.unique(microphones).tolist():
             wanted = np.flatnonzero(microphones == microphone)
             sources = wanted // microphones.shape[1]
-            lower = self.model.lowest(tiles)
             spectra = (
                 lower.images(self.x[:tiles], np.full((count, 1), microphone), threads),
                 self.x[:tiles, :, 2 * microphone : 2 * microphone + 2].copy(),
@@ -69,9 +66,8 @@ class GaussianEstimate:
             )
             tracks, mixture, doubts = (low.inverse(part, length, threads) for part in spectra)
             more = SEPARATING.corrections(tracks, mixture, doubts, low.sample_rate, threads)
-            columns[:, :, wanted] += low.forward(more[sources], threads).reshape(
-                *columns.shape[:2], -1, 2, TILE
-            )
+            added = low.forward(more[sources], threads)
+            columns[:, :, wanted] += added.reshape(*columns.shape[:2], -1, 2, TILE)
         return images
 
 

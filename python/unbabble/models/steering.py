@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble import _core
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, product
 
 Points = NDArray[np.float64]
 
@@ -67,7 +66,7 @@ class Steering:
         self._lookup = lags.astype(np.intp) + _LAGS * np.arange(len(first))[:, None, None]
         wavenumbers = 2 * np.pi / _SPEED * hz.ravel()
         phases = np.outer(wavenumbers, np.linspace(-reach, reach, _LAGS, dtype=np.float32))
-        self._waves = np.vstack([np.cos(phases), -np.sin(phases)], dtype=np.float32)[None]
+        self._waves = np.vstack([np.cos(phases), -np.sin(phases)], dtype=np.float32)
         blur = _BLUR * spacings[:, None, None] * wavenumbers
         self._gains = np.exp(-0.5 * np.minimum(blur, 6) ** 2).astype(np.float32)
 
@@ -76,9 +75,7 @@ class Steering:
         pairs = len(self._parts)
         cross = covariance[:, self._parts].transpose(1, 2, 0, 3).reshape(pairs, 2, -1)
         cross = np.multiply(cross, self._gains, order="C").reshape(pairs, -1)
-        bias = np.zeros(_LAGS, np.float32)
-        correlations = _core.convolve(cross, self._waves, bias, 1, False, False, 1)  # not BLAS
-        response: Floats = correlations.take(self._lookup).sum(0).max(0)
+        response: Floats = product(cross, self._waves).take(self._lookup).sum(0).max(0)
         response -= response.min()
         response[self._behind] = 0
         return response
