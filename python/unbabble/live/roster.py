@@ -21,7 +21,8 @@ _SAME_PLACE, _AT_HOME = 0.8, 0.5  # at such a cosine of two places, this probabi
 _ROUNDS = 2
 _LEAST_SECONDS = 0.1
 _SUSPECT = 0.2
-_NEW = 0.7  # a row cannot be taken back, so it waits for this probability
+# A row cannot be taken back, so it waits for this probability: more where places say less.
+_NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.88, 0.35
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 
@@ -73,7 +74,7 @@ class Roster:
             if near.max() > _GUESS * (not full) and chances[group] < 0.5:
                 guesses[own] = person[near.argmax()]
         self.suspects = bool(chances.max() > _SUSPECT)
-        if chances.max() > _NEW:
+        if chances.max() > (_NEW_IF_WIDE if array.coherence < _WIDE else _NEW):
             own = labels == chances.argmax()
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1

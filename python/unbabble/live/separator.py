@@ -20,6 +20,7 @@ _BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
 _GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
 _STRANGE, _STRANGE_SECONDS = (0.6, 0.17), 0.2
 _REFIT_SECONDS, _NEW_SECONDS = 2.0, 2.0  # between fits, unless someone came less long ago
+_SMALL = 20  # people times channels, up to which a fit can share its step with a glance
 
 
 class Separator:
@@ -113,7 +114,7 @@ class Separator:
         self._kept = now if whole else self._kept
         if self._roster.n_people > before:
             self._joined = now
-            if not whole:
+            if not whole and self._roster.n_people * len(rows) <= _SMALL:
                 return self._refit()
         if whole or now - self._fitted > _REFIT_SECONDS * (now - self._joined > _NEW_SECONDS):
             self._chores += [self._review] * whole + [self._refit]
