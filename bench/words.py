@@ -51,7 +51,8 @@ FRONT_ENDS: dict[str, Callable[[Rendered], tuple[Floats, Turns | None]]] = {
 
 class Recogniser:
     def __init__(self, model: str) -> None:
-        sys.modules["kernels"] = None  # or transformers would take bench/kernels.py for its own
+        here = Path(__file__).resolve().parent  # transformers would import our kernels.py
+        sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != here]
         from transformers import pipeline
 
         self._pipeline = pipeline("automatic-speech-recognition", model)

@@ -33,7 +33,7 @@ _QUICK_MIXTURE = replace(_MIXTURE, iterations=6)
 _BLOCK_ITERATIONS = 6
 _SURPLUS = 8
 _SHORT_SECONDS = 20
-_CROWDED = 1.6  # sources at once, on average
+_CROWDED, _CROWDED_IF_SHORT = 1.6, 1.4  # sources at once, on average
 # A small array cannot tell where a thump or a bass note comes from, but it is below any voice.
 _LOWEST_VOICE_HZ = 90
 _AMONG_SOUNDS = 0.7  # times the frame length: knocks and clicks are brief
@@ -94,7 +94,7 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
 
     short = length < _SHORT_SECONDS * rate
     # Turns that were found block by block start near the end, and nearer if few talk at once.
-    easy = bool(turns and turns.crowding < _CROWDED)
+    easy = bool(turns and turns.crowding < (_CROWDED_IF_SHORT if short else _CROWDED))
     iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
     half = -(-iterations // 2)
     searching = places.count > 1 and not easy and (short or not turns)

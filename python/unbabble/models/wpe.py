@@ -9,11 +9,11 @@ from unbabble.dsp.tiles import Tiles, blended, n_frames
 from unbabble.dsp.whitening import Whitening
 
 _FRAME_SECONDS, _OVERLAP = 0.048, 3
-_TAPS, _DELAY, _ITERATIONS = 10, 3, 2
-_BLOCK_SECONDS = 4.0  # a turn of the head changes the echoes
-_DIMENSIONS = 4  # so short a block cannot fit more
+_TAPS, _DELAY, _ITERATIONS = 13, 3, 2
+_BLOCK_SECONDS = 3.0  # a turn of the head changes the echoes
+_DIMENSIONS = 5  # so short a block cannot fit more
 # These keep the filter from fitting the speech itself.
-_FLOOR, _LOADING = 3e-3, 3e-2
+_FLOOR, _LOADING = 3e-3, 5e-2
 
 
 def dereverberated(audio: Floats, sample_rate: int, threads: int) -> Floats:
