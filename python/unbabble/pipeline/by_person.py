@@ -92,8 +92,10 @@ def plan(
 
     def parts() -> Iterator[Voiced]:
         context = round(min(_CONTEXT_SECONDS, seconds / 10) * rate)
+        # Someone alone is not followed: in a short window with no pause they would pass for noise.
+        followed = cast.n_people * (cast.n_people > 1)
         for stretch in talk.stretches:
-            cuts = moves.cuts(cast.labels, cast.n_people, stretch.start / rate, stretch.stop / rate)
+            cuts = moves.cuts(cast.labels, followed, stretch.start / rate, stretch.stop / rate)
             for window in windows(stretch, np.multiply(cuts, rate), context):
                 yield from voiced(window)
 
