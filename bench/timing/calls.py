@@ -16,7 +16,7 @@ from unbabble import _core, blocks
 from unbabble.methods import NAMES
 
 FILTERS = ("wiener", "mask", "mvdr")
-CALLS = ("default", "count", *NAMES, *FILTERS, "images", "guided")
+CALLS = ("default", "count", *NAMES, *FILTERS, "images", "guided", "dereverberate")
 """A method's name stands for that method with the count given, as do the filters and images."""
 BLOCKS = tuple(name for name in blocks.__all__ if name.islower())
 EM_ITERATIONS = 20
@@ -32,6 +32,7 @@ def options(name: str, path: Path, talkers: int) -> dict[str, Any]:
         "default": {},
         "count": {},
         "images": {"n_sources": talkers, "images": True},
+        "dereverberate": {"dereverberate": True},
         "guided": {"guide": path.with_suffix(".rttm")},
     }[name]
 
@@ -55,6 +56,7 @@ def _block(name: str, audio: np.ndarray, rate: int, talkers: int) -> Callable[[]
         "stft": (audio,),
         "istft": (x, len(audio)),
         "whiten": (x,),
+        "wpe": (x,),
         "hermitian_angles": (x,),
         "kmeans": (angles, talkers),
         "fuzzy_cmeans": (angles, talkers),
