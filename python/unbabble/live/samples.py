@@ -17,7 +17,8 @@ def samples_of(read: Read, sources: Floats, residual: Floats, sample_rate: int) 
     size = min(len(residual) // count, 2 * _SECONDS * sample_rate)
     parts = sources[:, : count * size].reshape(len(sources), count, size)
     each = 2 if len(read(0, 1)) * size < _MOST_VALUES else 1
-    chosen = np.unique(np.argsort(-np.vecdot(parts, parts), kind="stable")[:, :each]) * size
+    energy = np.einsum("kbn,kbn->kb", parts, parts, dtype=float)
+    chosen = np.unique(np.argsort(-energy, kind="stable")[:, :each]) * size
     return [
         (read(at, at + size), np.vstack([sources[:, at : at + size], residual[at : at + size]]))
         for at in chosen.tolist()

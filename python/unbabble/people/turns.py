@@ -15,7 +15,7 @@ from unbabble.places import Places
 # as between two people who share a seat, while clear spatial evidence overrules it.
 _OUT_OF_TURN = 0.5
 # A class with little to fit would take what others do not explain well, even within its turns.
-_RARELY, _RARE_TURN = 0.2, 0.55
+_RARELY, _RARE_TURN = 0.25, 0.5
 _CROWD = (1.3, 1.9)  # sources at once, on average: the more, the more of each is hidden by the rest
 
 
