@@ -6,8 +6,10 @@ from pathlib import Path
 
 import simulation
 import soundfile
-from conversations import Library
+from conversations import Library, render
 from metrics import match
+
+import unbabble
 
 VOICES = simulation.voices(Path(__file__).parent / "data")
 
@@ -21,6 +23,16 @@ def people():
         audio, rate = soundfile.read(files[0])
         soundfile.write(Path(_FOLDER.name, f"{index}.wav"), audio, round(rate * speed))
     return Library(Path(_FOLDER.name))
+
+
+@cache
+def heard(scene):
+    return render(scene, people())
+
+
+@cache
+def separated(scene, **options):
+    return unbabble.separate(heard(scene).mixture, scene.rate, reference_channel=0, **options)
 
 
 @cache

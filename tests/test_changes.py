@@ -1,13 +1,11 @@
 """Channels that change during a recording, and healthy ones that only seem to."""
 
-from functools import cache
-
 import numpy as np
 import pytest
-from conversations import Scene, render
+from conversations import Scene
 from metrics import diarization_error
 from rigs import RATE, automatic_gain, error_db, hum, late, noise, recorder, rig_of, save, seen
-from scenes import people, si_sdr
+from scenes import heard, si_sdr
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from scipy.signal import resample_poly
 
@@ -20,11 +18,6 @@ CLOSE = Scene(24, 3, "close")
 XY = Scene(25, 3, "xy")
 MOVING = [CLOSE, XY, Scene(26, 3, "table"), Scene(27, 2, walkers=1, sounds=1)]
 SECONDS = np.arange(RING.samples) / RATE
-
-
-@cache
-def heard(scene):
-    return render(scene, people())
 
 
 def mixture(scene):

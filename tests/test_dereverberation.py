@@ -1,15 +1,14 @@
 """Late reverberation goes to the residual."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 import soundfile
-from conversations import Scene, render
+from conversations import Scene
 from metrics import diarization_error
 from nara_wpe.wpe import wpe_v8
-from scenes import people, si_sdr
+from scenes import heard, separated, si_sdr
 
 import unbabble
 from unbabble import blocks
@@ -18,16 +17,6 @@ from unbabble.cli import main
 RATE = 16000
 LIVELY = Scene(31, 2, rt60=0.8, seconds=12, distance=(1.2, 1.8))
 ALONE = replace(LIVELY, people=1, restless=0, seconds=6)
-
-
-@cache
-def heard(scene):
-    return render(scene, people())
-
-
-@cache
-def separated(scene, **options):
-    return unbabble.separate(heard(scene).mixture, scene.rate, reference_channel=0, **options)
 
 
 def gain(scene, **options):

@@ -1,13 +1,12 @@
 """One track for each person, however they move, and none for anything else."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
-from conversations import Scene, render
+from conversations import Scene
 from metrics import diarization_error, match
-from scenes import people, si_sdr
+from scenes import heard, separated, si_sdr
 from scipy.signal import butter, sosfilt
 
 import unbabble
@@ -19,16 +18,6 @@ WALKING = Scene(2, 2, walkers=1, seconds=30)
 RESEATED = Scene(3, 2, reseat=True, seconds=50)
 CLUTTERED = Scene(4, 2, sounds=1, seconds=30)
 LIVELY = Scene(5, 1, channels=8, rt60=0.8, seconds=16)
-
-
-@cache
-def heard(scene):
-    return render(scene, people())
-
-
-@cache
-def separated(scene, **options):
-    return unbabble.separate(heard(scene).mixture, scene.rate, reference_channel=0, **options)
 
 
 def share(part, track):

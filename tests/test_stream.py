@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from conversations import Scene, render
+from conversations import Scene
 from metrics import diarization_error, match
-from scenes import people
+from scenes import heard
 
 import unbabble
 from unbabble import InputError, Stream
@@ -17,11 +17,6 @@ from unbabble import InputError, Stream
 RATE = 16000
 MEETING = Scene(41, 3, seconds=36)
 SHORT = Scene(42, 2, seconds=14)
-
-
-@cache
-def heard(scene):
-    return render(scene, people())
 
 
 def streamed(audio, rate=RATE, cuts=None, **options):
