@@ -47,10 +47,18 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
   endif()
 endif()
 
-file(GLOB plain_sources CONFIGURE_DEPENDS cpp/infra/*.cpp cpp/bindings/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+file(GLOB plain_sources CONFIGURE_DEPENDS cpp/infra/*.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
-list(REMOVE_ITEM kernel_sources ${plain_sources})
-pybind11_add_module(_core NO_EXTRAS ${plain_sources})
+list(REMOVE_ITEM kernel_sources ${binding_sources} ${plain_sources})
+
+# The bindings are not hot, and most of their compile time is pybind11's, so they are one unit.
+pybind11_add_module(_core NO_EXTRAS ${binding_sources} ${plain_sources})
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
+if(NOT MSVC)
+  target_compile_options(_core PRIVATE -O1)
+endif()
 target_link_libraries(_core PRIVATE Threads::Threads)
 
 # The linker keeps the first copy of each inline function, so the narrowest set must come first.
@@ -58,7 +66,11 @@ foreach(isa IN LISTS isas)
   add_library(kernels_${isa} OBJECT ${kernel_sources})
   target_compile_definitions(kernels_${isa} PRIVATE UNBABBLE_ISA=${isa})
   target_compile_options(kernels_${isa} PRIVATE ${flags_${isa}})
+  target_precompile_headers(kernels_${isa} PRIVATE cpp/simd/vec.h)
   target_link_libraries(_core PRIVATE kernels_${isa})
 endforeach()
+if(avx2 IN_LIST isas AND NOT UNBABBLE_SANITIZE) # Few x86 CPUs lack AVX2.
+  target_compile_definitions(kernels_baseline PRIVATE UNBABBLE_MOST_FIXED=2)
+endif()
 
 install(TARGETS _core DESTINATION unbabble)

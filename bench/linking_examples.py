@@ -12,7 +12,7 @@ from unbabble.base.arrays import Floats
 from unbabble.conditioning import Stretch
 from unbabble.methods.protocol import Task
 from unbabble.people.units import Unit
-from unbabble.pipeline.survey import FirstPass
+from unbabble.pipeline.survey import Block, FirstPass
 from unbabble.pipeline.talk import Talk
 
 BATCH = 20
@@ -37,8 +37,9 @@ class Surveyed:
         whole = Stretch(0, audio.shape[1], tuple(range(len(audio))))
         talk = Talk(lambda start, stop: audio[:, start:stop].copy(), [whole], rate, [whole[:2]])
         survey, units, shares = FirstPass(talk, Task(rate, None, 8, 0, 1)), [], []
-        hop = survey.compass.stft.hop
-        for block in survey.blocks():
+        hop, blocks = survey.compass.stft.hop, list[Block]()
+        survey.run(blocks.append)
+        for block in blocks:
             for unit in block.units:
                 track = block.tracks[unit.place, unit.frames.start * hop : unit.frames.stop * hop]
                 own = parts[..., block.start + unit.frames.start * hop :][..., : len(track)]

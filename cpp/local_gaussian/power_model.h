@@ -6,7 +6,7 @@
 #pragma once
 
 #include "local_gaussian/local_gaussian.h"
-#include "simd/vec.h"
+#include "simd/rows.h"
 
 namespace unbabble {
 inline namespace UNBABBLE_ISA {
@@ -14,7 +14,8 @@ inline namespace UNBABBLE_ISA {
 class PowerModel {
  public:
   // Tiles are taken in groups, each of which sums its own part of the update of H.
-  static constexpr Index kMostGroups = 32;
+  static constexpr Index kMostGroups = 16;
+  static_assert(kNmfBases == kTile, "a Row holds the bins of a tile, or the bases");
 
   explicit PowerModel(const LocalGaussianProblem& problem)
       : problem_(problem),
@@ -25,9 +26,9 @@ class PowerModel {
         groups_(std::min(tiles_, kMostGroups)),
         edges_(tiles_ * 2 * frames_ * sources_),
         next_edges_(edges_.size()),
-        bases_(tiles_ * sources_ * kNmfBases * kTile, 1.F),
+        bases_(tiles_ * sources_ * kNmfBases, filled(1.F)),
         activation_sums_(sources_ * kNmfBases),
-        parts_(groups_ * sources_ * (frames_ + 1) * kNmfBases) {
+        parts_(groups_ * sources_ * (frames_ + 1)) {
     for (Index k = 0; k < sources_; ++k) sum_activations(k);
   }
 
@@ -51,13 +52,12 @@ class PowerModel {
     if (smooth) edges_ = next_edges_;
     groups_ = std::min(tiles, kMostGroups);
     team.run(groups_, [&](Index group) {
-      std::fill_n(part(group, 0), sources_ * (frames_ + 1) * kNmfBases, 0.F);
+      std::fill_n(part(group, 0), sources_ * (frames_ + 1), filled(0.F));
+      std::vector<Row> ratios(frames_);
       for (Index tile = group * tiles / groups_; tile < (group + 1) * tiles / groups_; ++tile) {
         for (Index k = 0; k < sources_; ++k) {
           if (smooth) smooth_amplitude(tile, k);
-          for (Index first = 0; first < kTile; first += kWidth) {
-            fit_bases({tile, first}, k, part(group, k), to_power);
-          }
+          fit_bases(tile, k, part(group, k), ratios.data(), to_power);
         }
         then(tile);
       }
@@ -70,13 +70,10 @@ class PowerModel {
   static constexpr float kAcrossBins = 0.3F;
   static constexpr float kFromEarlier = 0.15F;
   static constexpr float kFromLater = 0.07F;
-
-  using Bases = std::array<Vec, kNmfBases>;
+  static constexpr float kFloor = 1e-12F;
 
   // (frame, basis) numerators of the update of H, and then a row of denominators.
-  float* part(Index group, Index k) {
-    return &parts_[(group * sources_ + k) * (frames_ + 1) * kNmfBases];
-  }
+  Row* part(Index group, Index k) { return &parts_[(group * sources_ + k) * (frames_ + 1)]; }
 
   void smooth_amplitude(Index tile, Index k) {
     const Index count = frames_ * sources_;
@@ -85,7 +82,6 @@ class PowerModel {
     const auto lowest = Vec::batch_bool_type::from_mask(1);
     const auto highest = Vec::batch_bool_type::from_mask(std::uint64_t{1} << (kWidth - 1));
 
-    using Row = std::array<Vec, kTile / kWidth>;
     const auto over_bins = [&](Index t) {
       const float* row = power_.at(tile, t, k);
       Row out;
@@ -103,7 +99,7 @@ class PowerModel {
     Row now = earlier;
     for (Index t = 0; t < frames_; ++t) {
       const Row later = t + 1 < frames_ ? over_bins(t + 1) : now;
-      for (Index i = 0; i < kTile / kWidth; ++i) {
+      for (Index i = 0; i < kParts; ++i) {
         const Vec blend = earlier[i] * kFromEarlier + later[i] * kFromLater +
                           now[i] * (1 - kFromEarlier - kFromLater);
         blend.store_unaligned(power_.at(tile, t, k, i * kWidth));
@@ -113,79 +109,55 @@ class PowerModel {
     }
   }
 
-  static XSIMD_INLINE Vec low_rank(const Bases& w, const float* h) {
-    std::array<Vec, 2> sums{Vec(1e-12F), Vec(0.F)};
-    for (Index r = 0; r < kNmfBases; ++r) sums[r % 2] = xsimd::fma(w[r], Vec(h[r]), sums[r % 2]);
-    return sums[0] + sums[1];
-  }
-
   // W <- W ((a / W H) H^T) / (1 H^T), and this tile's part of the like update of H.
-  void fit_bases(Lanes lanes, Index k, float* part, bool to_power) {
-    const Tiles bases{bases_.data(), {tiles_, sources_, kNmfBases, kTile}};
+  void fit_bases(Index tile, Index k, Row* part, Row* ratios, bool to_power) {
+    Row* w = &bases_[(tile * sources_ + k) * kNmfBases];
     const float* h = problem_.activations.at(k);
-    float* amplitude = power_.at(lanes.tile, 0, k, lanes.first);
+    float* amplitude = power_.at(tile, 0, k);
     const Index step = (sources_ + 1) * kTile;
-    Bases w;
-    Bases gain;
-    for (Index r = 0; r < kNmfBases; ++r) w[r] = lanes.load(bases, k, r);
-    gain.fill(0.F);
-    for (Index t = 0; t < frames_; ++t) {
-      const Vec ratio = Vec::load_unaligned(amplitude + t * step) / low_rank(w, h + t * kNmfBases);
-      for (Index r = 0; r < kNmfBases; ++r) {
-        gain[r] = xsimd::fma(ratio, Vec(h[t * kNmfBases + r]), gain[r]);
-      }
-    }
-    std::array<float, kWidth * kNmfBases> by_bin;  // W times the saliency, bases in the lanes
-    for (Index r = 0; r < kNmfBases; ++r) {
-      w[r] = xsimd::max(w[r] * gain[r] / activation_sums_[k * kNmfBases + r], Vec(1e-8F));
-      lanes.store(bases, k, r, w[r]);
-    }
-    for (Index r = 0; r < kNmfBases; ++r) {
-      for (Index lane = 0; lane < kWidth; ++lane) {
-        const float weight =
-            *bases.at(lanes.tile, k, r, lanes.first + lane) * *problem_.saliency.at(lanes.tile);
-        by_bin[lane * kNmfBases + r] = weight;
-        part[frames_ * kNmfBases + r] += weight;
-      }
-    }
+    const Scalars by_frame{h, kNmfBases, 1};
+    combine(by_frame, w, frames_, kNmfBases, [&](Index t, Index i, Vec model) {
+      ratios[t][i] = Vec::load_unaligned(amplitude + t * step + i * kWidth) / (model + kFloor);
+    });
+    combine({h, 1, kNmfBases}, ratios, kNmfBases, frames_, [&](Index r, Index i, Vec gain) {
+      w[r][i] = xsimd::max(w[r][i] * gain / activation_sums_[k * kNmfBases + r], Vec(1e-8F));
+    });
 
-    std::vector<float> ratios(frames_ * kWidth);
     const float* activity_mask = problem_.activity_mask ? problem_.activity_mask.at(k) : nullptr;
-    for (Index t = 0; t < frames_; ++t) {
-      const Vec a = Vec::load_unaligned(amplitude + t * step);
-      const Vec model = low_rank(w, h + t * kNmfBases);
-      (a / model).store_unaligned(&ratios[t * kWidth]);
-      const Vec power =
-          xsimd::fma(a, model, Vec(1e-12F)) * (activity_mask ? activity_mask[t] : 1.F);
-      if (to_power) power.store_unaligned(amplitude + t * step);
-    }
-    for (Index i = 0; i < kNmfBases; i += kWidth) {
-      std::array<Vec, kWidth> columns;
-      for (Index lane = 0; lane < kWidth; ++lane) {
-        columns[lane] = Vec::load_unaligned(&by_bin[lane * kNmfBases + i]);
+    combine(by_frame, w, frames_, kNmfBases, [&](Index t, Index i, Vec model) {
+      float* point = amplitude + t * step + i * kWidth;
+      const Vec a = Vec::load_unaligned(point);
+      model += kFloor;
+      ratios[t][i] = a / model;
+      if (!to_power) return;
+      const float factor = activity_mask != nullptr ? activity_mask[t] : 1.F;
+      (xsimd::fma(a, model, Vec(kFloor)) * factor).store_unaligned(point);
+    });
+    std::array<Row, kTile> by_bin;  // W times the saliency, with the bases in the lanes
+    for (Index bin = 0; bin < kTile; ++bin) {
+      for (Index r = 0; r < kNmfBases; ++r) {
+        floats(&by_bin[bin])[r] = floats(w + r)[bin] * *problem_.saliency.at(tile);
       }
-      for (Index t = 0; t < frames_; ++t) {
-        Vec sum = Vec::load_unaligned(part + t * kNmfBases + i);
-        for (Index lane = 0; lane < kWidth; ++lane) {
-          sum = xsimd::fma(columns[lane], Vec(ratios[t * kWidth + lane]), sum);
-        }
-        sum.store_unaligned(part + t * kNmfBases + i);
-      }
+      for (Index i = 0; i < kParts; ++i) part[frames_][i] += by_bin[bin][i];
     }
+    combine({floats(ratios), kTile, 1}, by_bin.data(), frames_, kTile,
+            [&](Index t, Index i, Vec sum) { part[t][i] += sum; });
   }
 
   void update_activations(Index k) {
-    float* total = part(0, k);
+    Row* total = part(0, k);
     for (Index group = 1; group < groups_; ++group) {
-      const float* other = part(group, k);
-      for (Index i = 0; i < (frames_ + 1) * kNmfBases; ++i) total[i] += other[i];
+      const Row* other = part(group, k);
+      for (Index t = 0; t <= frames_; ++t) {
+        for (Index i = 0; i < kParts; ++i) total[t][i] += other[t][i];
+      }
     }
-    const float* weights = total + frames_ * kNmfBases;
-    float* h = problem_.activations.at(k);
-    for (Index i = 0; i < frames_ * kNmfBases; i += kWidth) {
-      const Vec factor =
-          Vec::load_unaligned(total + i) / (Vec::load_unaligned(weights + i % kNmfBases) + kTiny);
-      xsimd::max(Vec::load_unaligned(h + i) * factor, Vec(1e-6F)).store_unaligned(h + i);
+    for (Index t = 0; t < frames_; ++t) {
+      for (Index i = 0; i < kParts; ++i) {
+        float* h = problem_.activations.at(k, t, i * kWidth);
+        const Vec factor = total[t][i] / (total[frames_][i] + kTiny);
+        xsimd::max(Vec::load_unaligned(h) * factor, Vec(1e-6F)).store_unaligned(h);
+      }
     }
     sum_activations(k);
   }
@@ -206,9 +178,9 @@ class PowerModel {
   Index groups_;
   std::vector<float> edges_;  // (tile, lowest or highest bin, frame, source)
   std::vector<float> next_edges_;
-  std::vector<float> bases_;            // W as tiles, (tile, source, basis)
+  std::vector<Row> bases_;  // W: (tile, source, basis)
   std::vector<float> activation_sums_;  // (source, basis) H summed over frames
-  std::vector<float> parts_;
+  std::vector<Row> parts_;
 };
 
 }  // namespace UNBABBLE_ISA

@@ -13,8 +13,10 @@
 // Loops over channels unroll completely. This keeps the loop over frames around them from doing so.
 #ifdef __GNUC__
 #define UNBABBLE_ROLLED _Pragma("GCC unroll 1")
+#define UNBABBLE_UNROLLED_4 _Pragma("GCC unroll 4")
 #else
 #define UNBABBLE_ROLLED
+#define UNBABBLE_UNROLLED_4
 #endif
 
 namespace unbabble {
@@ -104,7 +106,7 @@ inline constexpr Index kCapacity = kMaxChannels;
 template <Index M>
 inline constexpr Index kCapacity<Fixed<M>> = M;
 
-#ifndef UNBABBLE_MOST_FIXED  // lowered in sanitizer builds, which compile slowly
+#ifndef UNBABBLE_MOST_FIXED  // lowered where compile time matters more than speed
 #define UNBABBLE_MOST_FIXED 8
 #endif
 inline constexpr Index kMostFixed = UNBABBLE_MOST_FIXED;

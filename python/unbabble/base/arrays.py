@@ -30,6 +30,12 @@ def runs(active: NDArray[np.bool_], longest_gap: float = 0) -> Indices:
     return edges[keep].reshape(-1, 2)
 
 
+def fade_from(tail: Floats, audio: Floats) -> None:
+    """Cross-fade, in place, from the ``tail`` of what came before into the start of the audio."""
+    start = audio[: len(tail), ..., : tail.shape[-1]]
+    start += np.linspace(1, 0, tail.shape[-1], dtype=np.float32) * (tail - start)
+
+
 def product(left: Floats, right: Floats) -> Floats:
     """``left @ right`` without BLAS, whose threads would spin beside ours."""
     if not (left.size and right.size):

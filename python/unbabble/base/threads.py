@@ -2,10 +2,12 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from queue import Empty, SimpleQueue
 from typing import TypeVar
@@ -80,3 +82,35 @@ def for_each(task: Callable[[Item], None], items: Sequence[Item], threads: int) 
         work()
         for future in as_finished(futures):
             future.result()
+
+
+def side_by_side(
+    tasks: Iterable[Callable[[int], Item]], take: Callable[[Item], None], threads: int, most: int
+) -> None:
+    """Run up to ``most`` tasks at once, each given its share of the threads.
+
+    That leaves no core idle during a task's serial parts. The calling thread draws the tasks, just
+    ahead of need, and takes their results in order.
+    """
+    queue = iter(tasks)
+    first = deque(islice(queue, min(threads, most)))
+    workers = len(first)
+    queue = chain((first.popleft() for _ in range(workers)), queue)
+    if workers < 2:
+        for task in queue:
+            take(task(threads))
+        return
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[Item]]()
+
+    def take_next() -> None:
+        take(next(as_finished([pending.popleft()])).result())
+
+    try:
+        for index, task in enumerate(queue):
+            pending.append(pool.submit(task, (threads + index % workers) // workers))
+            if len(pending) > workers:
+                take_next()
+        while pending:
+            take_next()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble.base.threads import for_each
 from unbabble.conditioning import matching
 from unbabble.conditioning.activity import Spans, covered
 from unbabble.conditioning.clock import Clock
@@ -64,27 +65,30 @@ class Follower:
         self.delays = {row: Course() for row in clocks}
         self.gaps: dict[int, list[Spans]] = {row: [] for row in clocks}
 
-    def follow(self, rows: list[int], frames: NDArray[np.int64]) -> None:
+    def follow(self, rows: list[int], frames: NDArray[np.int64], threads: int) -> None:
         """Go on through a stretch with these rows, given the middles of its frames of talk."""
         count = -(-max(len(frames) - _OVERLAP, 1) // (_BLOCK - _OVERLAP))
         for first in np.linspace(0, max(len(frames) - _BLOCK, 0), count).astype(int).tolist():
             times = frames[first : first + _BLOCK]
             if len(times := self._whole(rows[0], times)) >= _FEWEST:
-                root = self._heard(rows[0], times)
-                for row in rows[1:]:
-                    if len(own := self._whole(row, times)) >= _FEWEST:
-                        self._compare(row, own, root[np.searchsorted(times, own)])
+                root, *others = self._heard(rows, times)
+                pairs = [(row, times, own, root) for row, own in zip(rows[1:], others, strict=True)]
+                for_each(lambda pair: self._compare(*pair), pairs, threads)
 
     def _whole(self, row: int, times: NDArray[np.int64]) -> NDArray[np.int64]:
         half = self._frame // 2
         return times[~covered(self._absent[row] + (-half, half), times)]
 
-    def _heard(self, row: int, times: NDArray[np.int64]) -> Spectra:
-        clock = self._clocks[row].plus(Clock(lags=(self.delays[row].last,)))
-        return np.asarray(matching.spectra(self._signals, {row: clock}, times)[0])
+    def _heard(self, rows: list[int], times: NDArray[np.int64]) -> Spectra:
+        clocks = {row: self._clocks[row].plus(Clock(lags=(self.delays[row].last,))) for row in rows}
+        return matching.spectra(self._signals, clocks, times)
 
-    def _compare(self, row: int, times: NDArray[np.int64], root: Spectra) -> None:
-        own, second = self._heard(row, times), self._frame / matching.FRAME_SECONDS
+    def _compare(self, row: int, times: NDArray[np.int64], own: Spectra, root: Spectra) -> None:
+        whole = np.searchsorted(times, self._whole(row, times))
+        if len(whole) < _FEWEST:
+            return
+        times, own, root = times[whole], own[whole], root[whole]
+        second = self._frame / matching.FRAME_SECONDS
         if (delay := find_delay(own, root, times / second)) is not None:
             own, delay = in_step(own, root, delay), delay * second
         gain, restless = find_gain(own, root, steps_only=self._personal)

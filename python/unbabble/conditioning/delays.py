@@ -20,8 +20,8 @@ from unbabble.conditioning.matching import (
 from unbabble.conditioning.probe import Spectra
 
 _BURST = 8  # Frames that are summed to find a delay.
-_LAGS = 1024
-_MATCHED = 5.06  # Over the median of a correlation, whose highest chance peak is about 3.6.
+_LAGS, _NEAR = 1024, 80
+_MATCHED = 5.06  # Over the median of a correlation near its peak. Chance gives up to about 3.6.
 _LEAST_DELAY, _APART_DELAY = 40e-6, 140e-6  # A head that turns does less, near and far.
 _CLEARLY = 11  # The least change, over the scatter of the matches.
 _LEAP = 1.5e-3  # Seconds, which no change of talker explains between close microphones.
@@ -89,19 +89,19 @@ def _matched_bursts(cross: Spectra) -> Matches:
     # Limited, so that many paths must agree and not two by chance.
     curves /= np.maximum(sizes, np.quantile(sizes, 0.95, axis=1, keepdims=True)) + 1e-30
     patterns = np.fft.fft(curves)[:, :N_BINS]
-    found = list(_leaps(cross, sizes.argmax(axis=1)))
-    for burst in range(1, len(cross)):
-        products = patterns[burst] * patterns[:burst].conj()
-        sizes = np.abs(np.fft.ifft(products, _LAGS))
-        peaks = sizes.argmax(axis=1)
-        near = sizes[np.arange(burst)[:, None], (peaks[:, None] + np.arange(-80, 81)) % _LAGS]
-        others = np.flatnonzero(sizes.max(axis=1) > _MATCHED * np.median(near, axis=1))
-        lags = _seconds(peaks[others])
-        # The phase at the peak gives the fraction of a sample.
-        turned = _advanced(products[others], lags)
-        centroids = np.vecdot(np.abs(turned), _HERTZ) / np.abs(turned).sum(axis=1)
-        lags -= np.angle(turned.sum(axis=1)) / (2 * np.pi * centroids)
-        found.append(Matches(np.full(len(others), burst), others, lags, np.ones(len(others))))
+    leaps = _leaps(cross, sizes.argmax(axis=1))
+    first, second = np.tril_indices(len(cross), -1)
+    products = patterns[first] * patterns.conj()[second]
+    sizes = np.abs(np.fft.ifft(products, _LAGS))
+    peaks = sizes.argmax(axis=1)
+    near = np.take_along_axis(sizes, (peaks[:, None] + np.arange(-_NEAR, _NEAR + 1)) % _LAGS, 1)
+    matched = (_MATCHED * near < near[:, [_NEAR]]).sum(axis=1) > _NEAR
+    lags = _seconds(peaks[matched])
+    # The phase at the peak gives the fraction of a sample.
+    turned = _advanced(products[matched], lags)
+    centroids = np.vecdot(np.abs(turned), _HERTZ) / np.abs(turned).sum(axis=1)
+    lags -= np.angle(turned.sum(axis=1)) / (2 * np.pi * centroids)
+    found = [*leaps, Matches(first[matched], second[matched], lags, np.ones(len(lags)))]
     return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 

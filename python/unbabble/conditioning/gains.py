@@ -1,5 +1,6 @@
 """One channel's gain against another's over time, from their `matching.spectra`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,9 @@ _GATE_DB = 12
 
 def find_gain(row: Spectra, root: Spectra, *, steps_only: bool) -> tuple[Curve | None, bool]:
     """The row's gain in each frame, in dB or None if steady, and whether it moves all the time."""
-    turns = unit(row[:, _BINS] * root[:, _BINS].conj())
-    levels = _decibels(row[:, _BINS]) - _decibels(root[:, _BINS])
-    together = stand_together(unit(row * root.conj()))
+    cross = unit(row * root.conj())
+    turns, together = cross[:, _BINS].copy(), stand_together(cross)
+    levels = _decibels(row[:, _BINS], root[:, _BINS])
     matches, level = _matched_frames(turns, levels), _level(turns, levels)
     if not steps_only and (_is_restless(level, matches) or (together and _is_gated(level, turns))):
         return level, True
@@ -83,14 +84,14 @@ def _matched_frames(turns: Spectra, levels: NDArray[np.float32]) -> Matches:
     best = np.column_stack([part[likeness[:, part].argmax(axis=1)] for part in parts])
     weights = np.minimum((np.take_along_axis(likeness, best, 1) - _ALIKE) * 20, 1)
     first, second = np.nonzero(weights > 0)[0], best[weights > 0]
-    differences = np.zeros(len(first))
+    differences, means = np.zeros(len(first)), levels.reshape(len(levels), -1, BAND).mean(axis=2)
     for start in range(0, len(first), _AT_ONCE):
         pair = first[start : start + _AT_ONCE], second[start : start + _AT_ONCE]
         # Only the bands in which both hear the same place count, as another may fill the rest.
         alike, agreed = (_in_bands(v[pair[0]], v[pair[1]]) for v in (patterns, turns))
         trust = np.maximum(alike, 0) ** 3 / (1.02 - agreed)
-        bands = (levels[pair[0]] - levels[pair[1]]).reshape(*trust.shape, BAND).mean(axis=2)
-        differences[start : start + _AT_ONCE] = np.average(bands, 1, trust)
+        bands = means[pair[0]] - means[pair[1]]
+        differences[start : start + _AT_ONCE] = np.vecdot(bands, trust) / trust.sum(axis=1)
     return Matches(first, second, differences, weights[weights > 0])
 
 
@@ -105,8 +106,9 @@ def _level(turns: Spectra, levels: NDArray[np.float32]) -> Curve:
     return np.asarray(np.average(levels.reshape(bands.shape).mean(axis=2), 1, trust), float)
 
 
-def _decibels(spectra: Spectra) -> NDArray[np.float32]:
-    return np.asarray(20 * np.log10(np.abs(spectra) + np.float32(1e-20)))
+def _decibels(row: Spectra, root: Spectra) -> NDArray[np.float32]:
+    ours, theirs = (np.abs(spectra) + np.float32(1e-20) for spectra in (row, root))
+    return np.asarray(np.log(ours / theirs) * (20 / math.log(10)))  # log10 is far slower
 
 
 def _in_bands(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[np.float32]:

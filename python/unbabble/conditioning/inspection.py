@@ -30,6 +30,7 @@ def inspect(
     recording: Recording,
     channels: Sequence[int] | None = None,
     reference_channel: int | None = None,
+    threads: int = 1,
 ) -> Conditioned:
     """Check every sample, and find what must be repaired or left out, in bounded memory.
 
@@ -40,7 +41,7 @@ def inspect(
     """
     chosen = chosen_channels(recording, channels, reference_channel)
     wanted = None if reference_channel is None else chosen.index(reference_channel)
-    inspection = _Inspection(Signals(recording, chosen), wanted)
+    inspection = _Inspection(Signals(recording, chosen), wanted, threads)
     if inspection.signals.survey.level.any():
         inspection.run()
     return inspection.conditioned()
@@ -49,7 +50,8 @@ def inspect(
 class _Inspection:
     """The rows still in use with their clocks, the reference first, and what befell the rest."""
 
-    def __init__(self, signals: Signals, wanted: int | None) -> None:
+    def __init__(self, signals: Signals, wanted: int | None, threads: int) -> None:
+        self._threads = threads
         self.signals, self._wanted, self._rate = signals, wanted, signals.rate
         rows = range(len(signals.channels))
         self._first = wanted or 0
@@ -118,7 +120,7 @@ class _Inspection:
     def _timeline(self) -> Timeline:
         self._set_clocks(self._clocks, next(iter(self._clocks)))
         self._forget()
-        return Timeline(self.signals, self._clocks, lines=bool(self._lines))
+        return Timeline(self.signals, self._clocks, self._threads, lines=bool(self._lines))
 
     def _leave_out_derived(self, explained: _Explainer) -> None:
         if explained(self._probe(QUICK), self._rate):

@@ -29,7 +29,7 @@ class Timeline:
     repairs : Repairs
     """
 
-    def __init__(self, signals: Signals, clocks: Clocks, *, lines: bool) -> None:
+    def __init__(self, signals: Signals, clocks: Clocks, threads: int, *, lines: bool) -> None:
         self._signals, self._reference = signals, next(iter(clocks))
         self._activity = activity = Activity(signals, clocks)
         extents, start, stop = signals.extents(clocks), 0, signals.length(self._reference)
@@ -43,7 +43,7 @@ class Timeline:
         self.repairs = Repairs([Stretch(0, stop - start, tuple(range(len(clocks))))])
         self._lost: dict[int, Spans] = {}
         if not lines:
-            self._follow(self._find_absences(stop - start))
+            self._follow(self._find_absences(stop - start), threads)
             self.repairs.stretches = list(self._cut_at_turnings())
 
     def unsteady(self) -> int | None:
@@ -86,11 +86,11 @@ class Timeline:
         self.repairs.stretches = self._activity.stretches(absent, length)
         return absent
 
-    def _follow(self, absent: dict[int, Spans]) -> None:
+    def _follow(self, absent: dict[int, Spans], threads: int) -> None:
         personal = self._activity.is_personal()
         follower = Follower(self._signals, self.clocks, absent, personal=personal)
         for stretch in self.repairs.stretches:
-            follower.follow(*self._talk(stretch))
+            follower.follow(*self._talk(stretch), threads)
         for row, clock in self.clocks.items():
             self.clocks[row] = clock.plus(Clock.through(*follower.delays[row].knots()))
             if len(gaps := np.vstack([absent[row], *follower.gaps[row]])):

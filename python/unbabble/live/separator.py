@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, fade_from
 from unbabble.live.channels import Channels, working
 from unbabble.live.listener import Listener
 from unbabble.live.room import Room
@@ -75,8 +75,7 @@ class Separator:
             rows = room.rows
         else:
             self._strange.append(float(self._channels.sounding))
-        old = tracks[: len(self._tail), :fade]
-        old += np.linspace(1, 0, fade, dtype=np.float32) * (self._tail - old)
+        fade_from(self._tail, tracks)
         self._tail, tracks = tracks[:, self.step :], tracks[:, : self.step]
         heard, reference = window[:, due:][:, : self.step], self._task.reference
         reference = rows[among(rows, reference)] if rows else reference

@@ -17,7 +17,8 @@ SURE = 0.9  # links this likely are made together, and are not undone for a give
 _PLAIN = 0.99
 # A group is linked when it is this likely to be spare. Joining two people is the worse error, so
 # in a recording of one block, which gives little evidence, the places are believed more.
-_SPARE, _SPARE_IN_ONE_BLOCK = 0.45, 0.88
+_SPARE, _SPARE_IN_ONE_BLOCK = 0.55, 0.88
+_SCRAP_SECONDS, _SPARE_SCRAP = 3.0, 0.45  # over several blocks: joining so little does less harm
 _DOUBTFUL_VOICE = 0.55
 _SHORTEST_WORD = 0.25  # seconds. A group with less sound is always spare.
 _NEXT = 0.65  # of the groups this likely to be spare, the one with the best link goes first
@@ -86,6 +87,8 @@ class Step:
     """(group,)"""
     person: Floats
     """(group,)"""
+    scraps: NDArray[np.bool_]
+    """(group,): whether it is a small part of a recording of several blocks."""
     faintest_voice: float
     """The least probability of a person among those that may be another's echo."""
     pairs: Named
@@ -152,7 +155,8 @@ def judged(likeness: Likeness, labels: Indices, rules: Judge) -> tuple[Step, Ind
     if not sure.any():
         lesser = np.where(spare > min(_NEXT, spare.max() - 1e-6), upward.max(1), -1).argmax()
         target[lesser] = upward[lesser].argmax()
-    step = Step(labels, same, spare, person, float(voice.min()), pairs)
+    scraps = (seconds < _SCRAP_SECONDS) & (not likeness.in_one_block)
+    step = Step(labels, same, spare, person, scraps, float(voice.min()), pairs)
     return step, renumbered(target[labels])
 
 
@@ -170,7 +174,12 @@ def settle(steps: Iterator[Step], threshold: float) -> list[Step]:
     taken = []
     for step in steps:
         taken.append(step)
-        if step.spare < threshold and step.faintest_voice > _DOUBTFUL_VOICE:
+        scrap = step.spares.max(where=step.scraps, initial=0)
+        if (
+            step.spare < threshold
+            and scrap < _SPARE_SCRAP
+            and step.faintest_voice > _DOUBTFUL_VOICE
+        ):
             break
     return taken
 

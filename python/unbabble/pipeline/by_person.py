@@ -6,10 +6,11 @@ window anew under those sources' turns, so that the spatial model follows them.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, Indices
 from unbabble.base.summary import Progress
 from unbabble.methods import Options
 from unbabble.methods.protocol import Task
@@ -20,9 +21,10 @@ from unbabble.people.linker import Linker
 from unbabble.people.linking import Cast, Rules
 from unbabble.people.moves import Moves
 from unbabble.people.timeline import UnitTimes
+from unbabble.people.turns import Turns
 from unbabble.people.unplaced import with_unplaced
-from unbabble.pipeline.plan import Plan, Voiced, Window, as_fitted, windows
-from unbabble.pipeline.survey import FirstPass
+from unbabble.pipeline.plan import Part, Plan, Voiced, Window, as_fitted, windows
+from unbabble.pipeline.survey import Block, FirstPass
 from unbabble.pipeline.talk import Talk, among, of_rows
 
 _WINDOW_SECONDS = 30.0  # shorter ones hold too little of each talker to fit
@@ -43,7 +45,8 @@ class _Heard:
         self.named: list[Floats] = []
         self._voices: list[tuple[bool, Floats, float]] = []
         self._confidences: list[float] = []
-        for block in survey.blocks():
+
+        def add(block: Block) -> None:
             units = [guide.marked(unit) for unit in block.units] if guide else block.units
             if block.placed:
                 self._linker.add(units)
@@ -54,6 +57,8 @@ class _Heard:
             self.named += [unit.named for unit in units]
             self._voices += [(block.placed, unit.voice, unit.speech) for unit in units]
             progress(block.stop / talk.n_samples)
+
+        survey.run(add)
 
     def cast(self, task: Task, *, guided: bool) -> Cast | None:
         cast = self._linker.cast(
@@ -81,22 +86,24 @@ def plan(
     microphones = Hearing.joined(heard.hearings).mixed(people).microphones(task.reference)
     timeline, moves = heard.timeline, heard.moves
 
-    def voiced(window: Window) -> Iterator[Voiced]:
-        if found := timeline.turns(cast, window.first, window.last, guide):
-            raw = of_rows(talk.read(window.first, window.last), window.rows)
-            audio = as_fitted(raw, task)
-            local = replace(task, turns=found[1], reference=among(window.rows, task.reference))
-            fitted = method_for(options).fit(audio, local, options)
-            assert fitted.model and fitted.estimate
-            yield Voiced(window, raw, audio, fitted.model, fitted.estimate, found[0])
+    def voiced(window: Window, raw: Floats, people: Indices, turns: Turns, threads: int) -> Voiced:
+        reference = among(window.rows, task.reference)
+        local = replace(task, turns=turns, reference=reference, threads=threads)
+        audio = as_fitted(raw, local)
+        fitted = method_for(options).fit(audio, local, options)
+        assert fitted.model and fitted.estimate
+        return Voiced(window, raw, audio, fitted.model, fitted.estimate, people)
 
-    def parts() -> Iterator[Voiced]:
+    def parts() -> Iterator[Part]:
         context = round(min(_CONTEXT_SECONDS, seconds / 10) * rate)
         # Someone alone is not followed: in a short window with no pause they would pass for noise.
         followed = cast.n_people * (cast.n_people > 1)
         for stretch in talk.stretches:
             cuts = moves.cuts(cast.labels, followed, stretch.start / rate, stretch.stop / rate)
             for window in windows(stretch, np.multiply(cuts, rate), context):
-                yield from voiced(window)
+                if found := timeline.turns(cast, window.first, window.last, guide):
+                    raw = of_rows(talk.read(window.first, window.last), window.rows)
+                    yield partial(voiced, window, raw, *found)
 
-    return Plan(microphones, cast.confidence, parts(), guide.names if guide else ())
+    names = guide.names if guide else ()
+    return Plan(microphones, cast.confidence, parts(), names, talk.at_once(seconds))

@@ -6,6 +6,7 @@ the recording block by block.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from unbabble.methods import Options
 from unbabble.methods.protocol import Fitted, Model, Task
 from unbabble.methods.registry import method_for
 from unbabble.models.hearing import Hearing
-from unbabble.pipeline.plan import Plan, Voiced, Window, as_fitted, windows
+from unbabble.pipeline.plan import Part, Plan, Voiced, Window, as_fitted, windows
 from unbabble.pipeline.talk import Talk, among, of_rows
 from unbabble.places import excerpts
 
@@ -47,19 +48,23 @@ def plan(talk: Talk, task: Task, options: Options, progress: Progress) -> Plan:
     microphones = np.take(rows, hearing.microphones(task.reference))
     if audio.shape[1] == length:
         whole = Voiced(Window(0, 0, length, length, rows), raw, audio, model, estimate, sources)
-        return Plan(microphones, confidence, [whole])
+        return Plan(microphones, confidence, [lambda _: whole])
     return Plan(microphones, confidence, _blockwise(talk, task, model))
 
 
-def _blockwise(talk: Talk, task: Task, model: Model) -> Iterator[Voiced]:
+def _blockwise(talk: Talk, task: Task, model: Model) -> Iterator[Part]:
+    def voiced(window: Window, raw: Floats, threads: int) -> Voiced:
+        nonlocal model
+        local = replace(task, threads=threads)
+        audio = as_fitted(raw, local)
+        estimate, model = model.predict(audio, local)
+        return Voiced(window, raw, audio, model, estimate, np.arange(model.n_sources))
+
     whole = Stretch(0, talk.n_samples, talk.lasting_rows())
     length = min(_BLOCK_SECONDS, talk.most_seconds) * task.sample_rate
     cuts = np.linspace(0, whole.stop, max(round(whole.stop / length), 1) + 1)[1:-1]
     for window in windows(whole, cuts, round(_CONTEXT_SECONDS * task.sample_rate)):
-        raw = of_rows(talk.read(window.first, window.last), window.rows)
-        audio = as_fitted(raw, task)
-        estimate, model = model.predict(audio, task)
-        yield Voiced(window, raw, audio, model, estimate, np.arange(model.n_sources))
+        yield partial(voiced, window, of_rows(talk.read(window.first, window.last), window.rows))
 
 
 def _sample(talk: Talk, task: Task, progress: Progress) -> Floats:

@@ -2,23 +2,25 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from unbabble.base.checks import refusal
 from unbabble.base.errors import Message, option
 from unbabble.base.summary import Piece, Progress, Segment, Summary
+from unbabble.base.threads import side_by_side
 from unbabble.io.recording import Recording
 from unbabble.io.rttm import Turn
 from unbabble.people import segments
 from unbabble.pipeline.analysis import Analysis
-from unbabble.pipeline.plan import Plan, Voiced
+from unbabble.pipeline.plan import Plan
 from unbabble.pipeline.prepared import Prepared
 from unbabble.pipeline.settings import Settings
 from unbabble.pipeline.talk import among
-from unbabble.pipeline.tracks import Tracks
+from unbabble.pipeline.tracks import Filtered, Tracks
 
-_PLANNING = 0.2  # its share of the work
+_PLANNING = 0.3  # its share of the work
 _PAUSE_SAMPLES = 1 << 18  # in a piece
 
 
@@ -48,23 +50,26 @@ def run(
         for start in range(done, stop, _PAUSE_SAMPLES):
             sink(_pause(job, plan.n_sources, start, min(start + _PAUSE_SAMPLES, stop)))
 
-    for voiced in plan.parts:
-        for piece in _pieces(job, tracks, voiced):
+    def take(filtered: Filtered) -> None:
+        nonlocal done
+        for piece in _pieces(job, tracks, filtered):
             pause_until(piece.start)
             sink(piece)
             done = piece.start + len(piece.residual)
-        del voiced  # before the next is fitted
         if done < job.length:
             report(_PLANNING + (1 - _PLANNING) * done / job.length)
+
+    work = (partial(tracks.filtered, part) for part in plan.parts)
+    side_by_side(work, take, job.task.threads, plan.at_once)
     pause_until(job.length)
     report(1.0)
     return _summary(job, plan, tracks), tracks.analysis()
 
 
-def _pieces(job: Prepared, tracks: Tracks, voiced: Voiced) -> Iterator[Piece]:
+def _pieces(job: Prepared, tracks: Tracks, filtered: Filtered) -> Iterator[Piece]:
     """In the input's time, scale and channels."""
-    audio, window = job.audio, voiced.window
-    sources, images = tracks.continued(voiced)
+    audio, window = job.audio, filtered.window
+    sources, images = tracks.continued(filtered)
     sources = sources * audio.gains[tracks.own, None]
     explained = images[:, tracks.shared.index(audio.reference)].sum(0) * np.float32(audio.gain)
     images[:, [row not in window.rows for row in tracks.shared]] = 0  # they held a stand-in
@@ -72,8 +77,8 @@ def _pieces(job: Prepared, tracks: Tracks, voiced: Voiced) -> Iterator[Piece]:
         if audio.reference in window.rows:
             heard = audio.original(start, start + part.stop - part.start)
         else:
-            stand_in = voiced.heard[among(window.rows, audio.reference)]
-            heard = stand_in[window.start - window.first :][part] * np.float32(audio.gain)
+            stand_in = filtered.heard[among(window.rows, audio.reference)]
+            heard = stand_in[part] * np.float32(audio.gain)
         restored = audio.restore(images[..., part]) if job.settings.images else None
         yield Piece(start, sources[:, part], heard - explained[part], restored)
 

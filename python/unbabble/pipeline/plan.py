@@ -1,7 +1,7 @@
 """A recording as a series of fitted parts, which both ways of separating it produce."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,15 +50,21 @@ class Voiced:
     """The track of each of the first classes. Other tracks are silent here."""
 
 
+Part = Callable[[int], Voiced]
+"""Fits a window that has been read, on so many threads."""
+
+
 @dataclass(frozen=True)
 class Plan:
     microphones: Indices
     """(source,): the row that hears it best."""
     confidence: float
-    parts: Iterable[Voiced]
-    """In order of time. Each is worked out only when it is taken."""
+    parts: Iterable[Part]
+    """In order of time."""
     names: tuple[str, ...] = ()
     """Of the first sources."""
+    at_once: int = 1
+    """How many parts may be fitted side by side."""
 
     @property
     def n_sources(self) -> int:

@@ -31,7 +31,9 @@ class Prepared:
             self.positions = read_geometry(
                 settings.geometry, recording.n_channels, settings.channels
             )
-        self.audio = audio = inspect(recording, settings.channels, settings.reference_channel)
+        self.audio = audio = inspect(
+            recording, settings.channels, settings.reference_channel, settings.cores
+        )
         self.warnings = list(audio.warnings)
         self.rate, self.length = audio.sample_rate, audio.n_samples
         spans = without_pauses(audio.read, self.length, self.rate)

@@ -1,13 +1,15 @@
 """The first pass over a recording: the places in each block, cut into units."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from unbabble.base.arrays import Floats, Indices
+from unbabble.base.threads import side_by_side
 from unbabble.extraction.filters import heard_best
 from unbabble.methods import Cacgmm, cacgmm
 from unbabble.methods.protocol import Task
@@ -82,7 +84,11 @@ class FirstPass:
         self.compass = Compass.of(sample, task.sample_rate, task.threads)
         """On the rows that last, so that places can be compared when others drop out."""
 
-    def blocks(self) -> Iterator[Block]:
+    def run(self, take: Callable[[Block], None]) -> None:
+        """Give the blocks to ``take`` in order of time."""
+        side_by_side(self._tasks(), take, self._task.threads, self._talk.at_once(BLOCK_SECONDS))
+
+    def _tasks(self) -> Iterator[Callable[[int], Block]]:
         """Each block starts on an onset frame, so that the blocks' frames continue each other."""
         talk, hop, number = self._talk, self.compass.stft.hop, itertools.count()
         length = min(BLOCK_SECONDS, talk.most_seconds) * self._task.sample_rate
@@ -91,14 +97,16 @@ class FirstPass:
             edges = [-(-(first + (last - first) * i // count) // hop) * hop for i in range(count)]
             describe = self._block if len(rows) > 1 else self._lone_block
             for start, stop in itertools.pairwise([*edges, last]):
-                yield describe(next(number), start, talk.read(start, stop), rows)
+                yield partial(describe, next(number), start, talk.read(start, stop), rows)
 
-    def _block(self, index: int, start: int, whole: Floats, rows: tuple[int, ...]) -> Block:
-        task = replace(self._task, reference=among(rows, self._task.reference))
+    def _block(
+        self, index: int, start: int, whole: Floats, rows: tuple[int, ...], threads: int
+    ) -> Block:
+        task = replace(self._task, reference=among(rows, self._task.reference), threads=threads)
         audio, stop = of_rows(whole, rows), start + whole.shape[1]
         only = index == 0 and stop == self._talk.n_samples  # no other block can find a missed place
         places, heard, belief, best, hearing = separate_roughly(audio, task, generous=only)
-        units = self._units(index, start, whole, heard, belief) if places.count else []
+        units = self._units(index, start, whole, heard, belief, threads) if places.count else []
         parts = np.zeros((len(units), places.count), np.float32)
         energy = np.vecdot(heard, heard)
         for part, unit in zip(parts, units, strict=True):
@@ -106,10 +114,12 @@ class FirstPass:
         hearing = hearing.mixed(parts[:, : len(hearing.own)]).at(rows, len(whole))
         return Block(start, stop, places, units, heard[:-1], best, hearing)
 
-    def _lone_block(self, index: int, start: int, whole: Floats, rows: tuple[int, ...]) -> Block:
+    def _lone_block(
+        self, index: int, start: int, whole: Floats, rows: tuple[int, ...], threads: int
+    ) -> Block:
         stft, length = self.compass.stft, whole.shape[1]
         heard = np.pad(whole[list(rows)], ((0, 1), (0, 0)))
-        units = self._units(index, start, whole, heard, np.ones(1, np.float32))
+        units = self._units(index, start, whole, heard, np.ones(1, np.float32), threads)
         places = Places(1, 1.0, stft, np.ones((BANDS, 1, stft.frames(length)), np.float32))
         hearing = Hearing.of_nobody(len(whole)).mixed(np.zeros((len(units), 0), np.float32))
         return Block(
@@ -117,7 +127,7 @@ class FirstPass:
         )
 
     def _units(
-        self, index: int, start: int, whole: Floats, tracks: Floats, belief: Floats
+        self, index: int, start: int, whole: Floats, tracks: Floats, belief: Floats, threads: int
     ) -> list[Unit]:
         seconds, audio = start / self._task.sample_rate, of_rows(whole, self._lasting)
-        return find_units(index, seconds, audio, tracks, belief, self.compass, self._task.threads)
+        return find_units(index, seconds, audio, tracks, belief, self.compass, threads)

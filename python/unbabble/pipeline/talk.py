@@ -12,6 +12,8 @@ from unbabble.dsp.stft import TOP_HZ
 from unbabble.places.excerpts import Span
 
 _BUDGET = 100e6  # floats for the audio of one fit and its spectrogram
+_LONGER = 1.5  # a part may be, than the usual one
+_MOST_AT_ONCE = 4  # more would wait for Python's lock
 _SHORTEST_SECONDS = 0.2  # of a stretch that can be fitted
 
 
@@ -41,6 +43,10 @@ class Talk:
                 self.stretches.append(Stretch(start, stop, rows))
         cost = self.n_rows * (sample_rate + 12 * min(sample_rate / 2, TOP_HZ))
         self.most_seconds = _BUDGET / cost
+
+    def at_once(self, seconds: float) -> int:
+        """How many parts of about this length may be fitted side by side."""
+        return min(max(int(self.most_seconds / (_LONGER * seconds)), 1), _MOST_AT_ONCE)
 
     def position(self, samples: ArrayLike) -> NDArray[np.float64]:
         """Where the recording's samples are in the talk."""
