@@ -27,6 +27,7 @@ _CLEARLY = 5.5  # The least change, over the scatter of the matches.
 _NEAR, _VOUCHED = 32, 1.7  # Frames; and how much of their differences the level must explain.
 _RAMP = 6  # Frames to each side of a step.
 _GATE_DB = 12
+_PRECISION_DB, _STIFFNESS, _COARSE = 0.05, 12, 3
 
 
 def find_gain(row: Spectra, root: Spectra, *, steps_only: bool) -> tuple[Curve | None, bool]:
@@ -43,8 +44,16 @@ def find_gain(row: Spectra, root: Spectra, *, steps_only: bool) -> tuple[Curve |
     )
     if not (np.abs(excess) > _LEAST_DB / 2 * (total + 2)).any():
         return None, False
-    curve, scatter = matches.curve(len(row), 0.05, 12)
-    least = max(_LEAST_DB if together else _APART_DB, _CLEARLY * scatter)
+    least = _LEAST_DB if together else _APART_DB
+    # Most blocks end here, where the equations are few enough for BLAS not to start its threads.
+    coarse = matches._replace(first=matches.first // _COARSE, second=matches.second // _COARSE)
+    if (
+        np.ptp(coarse.curve(len(row) // _COARSE + 1, _PRECISION_DB, _STIFFNESS / _COARSE)[0])
+        < least / 2
+    ):
+        return None, False
+    curve, scatter = matches.curve(len(row), _PRECISION_DB, _STIFFNESS)
+    least = max(least, _CLEARLY * scatter)
     if np.ptp(np.median(around(curve, 2), axis=-1)) < least or not matches.bear_out(curve, least):
         return None, False
     curve = flattened(curve, _LEAST_DB)

@@ -3,6 +3,7 @@
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.base.arrays import Floats
 
@@ -12,8 +13,8 @@ _TALK = 0.8  # the quantile of the recent levels that stands for it, and not for
 _RISE = 3
 
 
-def working(audio: Floats) -> tuple[int, ...]:
-    power = audio.var(1, dtype=np.float64)
+def working(power: NDArray[np.float64]) -> tuple[int, ...]:
+    """From each channel's power."""
     return tuple(np.flatnonzero(power >= _DEAD * np.sort(power)[len(power) // 2]).tolist())
 
 
@@ -39,5 +40,5 @@ class Channels:
         self._levels.append(float(power.max()))
         talk = sorted(self._levels)[int(_TALK * len(self._levels))]
         self._alive |= power > _ALIVE * talk
-        self._alive &= np.isin(np.arange(len(power)), working(audio))
+        self._alive &= np.isin(np.arange(len(power)), working(power))
         self.steps_alive = (self.steps_alive + 1) * self._alive

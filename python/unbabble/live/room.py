@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, Indices
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles
 from unbabble.dsp.whitening import Whitening
@@ -34,6 +34,8 @@ class Room:
     classes: AngularGaussians
     """The people, the other sounds if there are any, and the noise."""
     noise_power: Tiles
+    people: Indices
+    """Those of the first classes. Someone whose seat was taken has none."""
     n_people: int
 
     @classmethod
@@ -44,13 +46,14 @@ class Room:
         threads, n_people = task.threads, len(tracks) - 2
         stft = Stft.lasting(_FRAME_SECONDS, task.sample_rate)
         sparse = Stft(stft.sample_rate, stft.size // 2, 2)
-        masks = sparse.shares(tracks if tracks[-2].any() else np.delete(tracks, -2, 0), threads)
+        sources = np.flatnonzero(tracks[:-1].any(1))
+        masks = sparse.shares(tracks[[*sources, -1]], threads)
         x = sparse.forward((audio * gains)[list(rows)], threads)
         space = Whitening.fit(x, threads, min(most_dimensions(n_people), _MOST_DIMENSIONS))
         model = LocalGaussian.start(sparse, space, space.apply(x, threads), masks, threads)
         model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
         classes = AngularGaussians(stft, space, model.covariance)
-        return cls(rows, gains, classes, model.noise_power(), n_people)
+        return cls(rows, gains, classes, model.noise_power(), sources[sources < n_people], n_people)
 
     def filter(self, audio: Floats, task: Task) -> tuple[Floats, Floats]:
         """The people's tracks, and the share of each frame's onsets that no source explains."""
@@ -67,7 +70,7 @@ class Room:
         shares = masks[:tiles, :, :-1].mean((0, 3)).T + np.float32(1e-9)
         gate = np.square(np.minimum(shares / shares.max(0) / _CONTENDING, 1)) + np.float32(1e-6)
         heard = np.flatnonzero(gate.max(1) > _FADED)
-        people, classes = heard[heard < self.n_people], np.append(heard, -1)
+        people, classes = self.people[heard[heard < len(self.people)]], np.append(heard, -1)
         tracks = np.zeros((self.n_people, audio.shape[1]), np.float32)
         if len(people):
             masks = np.take(masks, classes, axis=2)

@@ -18,11 +18,15 @@ from unbabble.people.units import Unit
 RULE = Path(__file__).with_name("newcomer.json")  # from bench/fit_newcomers.py
 _LINK, _SURE, _GUESS = 0.6, 0.85, 0.1  # probabilities of one source
 _SAME_PLACE, _AT_HOME = 0.8, 0.5  # at such a cosine of two places, this probability is enough
+_SAME_SEAT, _SITTING_SECONDS = 0.7, 0.4  # a cosine, and the speech that takes a seat
 _ROUNDS = 2
+_OTHER_VOICE = 2  # no link is sure if the log odds favour another person's voice by this much
 _LEAST_SECONDS = 0.1
 _SUSPECT = 0.2
 # A row cannot be taken back, so it waits for this probability: more where places say less.
 _NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.88, 0.35
+# Long after the last newcomer, a new place is more often that of someone who has moved.
+_NEW_IF_SETTLED, _SETTLING_SECONDS = 0.94, (15, 30)
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 
@@ -47,6 +51,8 @@ class Roster:
 
     def __init__(self, most: int, judge: Judge = shipped_rule) -> None:
         self.n_people, self._most, self._judge, self._rules = 0, most, judge, Rules.shipped()
+        self._joined = 0.0
+        """When the last person was added."""
         self.suspects = False
         """Whether the latest block may hold someone new."""
 
@@ -58,7 +64,7 @@ class Roster:
         ``strange`` is how badly the spatial model explained each unit's time.
         """
         likeness = Likeness(units, array.dimensions)
-        step, owners = self._sure_links(likeness, units, owners)
+        step, owners = self._sure_links(likeness, owners)
         labels, guesses, full = step.labels, owners.copy(), self.n_people >= self._most
         person = np.full(len(step.same), NOBODY)
         person[labels] = owners
@@ -74,18 +80,20 @@ class Roster:
             if near.max() > _GUESS * (not full) and chances[group] < 0.5:
                 guesses[own] = person[near.argmax()]
         self.suspects = bool(chances.max() > _SUSPECT)
-        if chances.max() > (_NEW_IF_WIDE if array.coherence < _WIDE else _NEW):
+        now, least = max(u.end for u in units), _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
+        settled = (now - self._joined) * bool(self.n_people)
+        if chances.max() > np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED)):
+            self._joined = now
             own = labels == chances.argmax()
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1
-        return owners, guesses
+        return owners, _reseated(likeness, units, owners, guesses)
 
-    def _sure_links(
-        self, likeness: Likeness, units: Sequence[Unit], owners: Indices
-    ) -> tuple[Step, Indices]:
-        """Each place that is nobody's may join a person, or a greater group that is nobody's."""
-        places = np.unique([(u.block, u.place) for u in units], axis=0, return_inverse=True)[1]
-        labels = renumbered(np.where(owners == NOBODY, self.n_people + places.ravel(), owners))
+    def _sure_links(self, likeness: Likeness, owners: Indices) -> tuple[Step, Indices]:
+        """Each unit that is nobody's may join a person, or a greater group that is nobody's."""
+        labels = renumbered(
+            np.where(owners == NOBODY, self.n_people + np.arange(len(owners)), owners)
+        )
         for _ in range(_ROUNDS):
             step = judged(likeness, labels, self._rules)[0]
             seconds, person = np.bincount(labels, likeness.seconds), np.full(len(step.same), NOBODY)
@@ -96,12 +104,25 @@ class Roster:
             going = links.max(1) > np.where(known[best], _SURE, _LINK)
             at_home = step.pairs["place"][range(len(best)), best] > _SAME_PLACE
             going |= at_home & (links.max(1) > _AT_HOME)
+            odds = np.where(known, 2 * np.sinh(step.pairs["voice"]), -np.inf)
+            going &= ~known[best] | (odds[range(len(best)), best] > odds.max(1) - _OTHER_VOICE)
             going &= ~going[best]
             if not going.any():
                 return step, owners.copy()
             owners = np.where(going, person[best], person)[labels]
             labels = renumbered(np.where(going, best, np.arange(len(best)))[labels])
         return judged(likeness, labels, self._rules)[0], owners
+
+
+def _reseated(
+    likeness: Likeness, units: Sequence[Unit], owners: Indices, guesses: Indices
+) -> Indices:
+    """The guesses, with each seat given to whoever was last heard in it."""
+    start, end, said = np.array([(u.start, u.end, u.seconds * u.dominance) for u in units]).T
+    sitting = (likeness.place_cosine > _SAME_SEAT) & (owners != NOBODY) & (said > _SITTING_SECONDS)
+    latest = np.where(sitting, end, -np.inf).argmax(1)
+    taken = sitting.any(1) & (start[latest] > end) & (guesses != NOBODY)
+    return np.where(taken, owners[latest], guesses)
 
 
 def _describe(

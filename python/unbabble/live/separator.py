@@ -19,7 +19,8 @@ _BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
 # Glances are paid for with seconds. The more are saved, the less must be unexplained to earn one.
 _GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
 _STRANGE, _STRANGE_SECONDS = (0.6, 0.17), 0.2
-_REFIT_SECONDS, _NEW_SECONDS = 2.0, 2.0  # between fits, unless someone came less long ago
+_REFIT_SECONDS, _NEW_SECONDS = 0.5, 2.0  # between fits, unless someone came less long ago
+_AWAY_SECONDS, _CHECK_SECONDS = 3.0, 0.7  # of silence before a turn, and of voice to judge it by
 _SMALL = 20  # people times channels, up to which a fit can share its step with a glance
 
 
@@ -41,7 +42,9 @@ class Separator:
         self._count, self._channels = 0, Channels(n_rows, steps)
         self._novelty, self._savings = 0.0, _SAVINGS
         self._glanced = self._fitted = self._joined = -np.inf
-        self._kept = 0.0
+        self._kept, self._check = 0.0, np.inf
+        self._led: dict[int, float] = {}
+        """When each person was last the loudest."""
         self._chores: list[Callable[[], None]] = []
         """One is done in each step, so that no step takes long."""
 
@@ -52,7 +55,8 @@ class Separator:
 
     def learn(self, samples: Sequence[tuple[Floats, Floats]]) -> None:
         """Begin with known people, from audio with their tracks and the residual."""
-        self._listener.learn(samples, working(np.hstack([audio for audio, _ in samples])))
+        power = np.hstack([audio for audio, _ in samples]).var(1, dtype=np.float64)
+        self._listener.learn(samples, working(power))
         self._room = self._listener.room()
 
     def push(self, audio: Floats, *, learn: bool = True) -> tuple[Floats, Floats]:
@@ -79,7 +83,17 @@ class Separator:
         self._tail, tracks = tracks[:, self.step :], tracks[:, : self.step]
         heard, reference = window[:, due:][:, : self.step], self._task.reference
         reference = rows[among(rows, reference)] if rows else reference
-        return heard, np.vstack([tracks, heard[reference] - tracks.sum(0)])
+        tracks = np.vstack([tracks, heard[reference] - tracks.sum(0)])
+        self._watch_turns(tracks)
+        return heard, tracks
+
+    def _watch_turns(self, tracks: Floats) -> None:
+        """A turn earns a glance, as someone else may have taken the seat."""
+        now, leader = self._count * self._seconds, int(tracks.std(1).argmax())
+        if leader < len(tracks) - 1 and self._channels.sounding:
+            if now - self._led.get(leader, now) > _AWAY_SECONDS:
+                self._check = min(self._check, now + _CHECK_SECONDS)
+            self._led[leader] = now
 
     def _listen(self) -> None:
         """Hear each block once it is whole, and glance at its end when something is unexplained."""
@@ -95,7 +109,7 @@ class Separator:
         if self._chores:
             return self._chores.pop(0)()
         whole = now - self._kept >= _BLOCK_SECONDS
-        glance = self._novelty > _STRANGE_SECONDS or self._roster.suspects
+        glance = self._novelty > _STRANGE_SECONDS or self._roster.suspects or now >= self._check
         glance &= now - self._glanced > _GLANCE_APART
         if not (whole or (glance and self._savings > _GLANCE_COST)):
             return
@@ -109,6 +123,7 @@ class Separator:
         if audio.any():
             listener.hear(start, audio, self._channels.alive(steps), shares, keep=whole)
         self._glanced, self._novelty = now, 0.0
+        self._check = np.inf if now >= self._check else self._check
         self._savings -= _GLANCE_COST * (not whole)
         self._kept = now if whole else self._kept
         if self._roster.n_people > before:

@@ -43,7 +43,8 @@ class Likeness:
         self.named = column("named")
         self._length, self._middle = end.max() - start.min(), (start + end) / 2
         self._agreement, self._pairs = agreement([unit.signature for unit in units])
-        self._cosine = cosines(self._agreement.sum(2), self._pairs.sum(2))
+        self.place_cosine = cosines(self._agreement.sum(2), self._pairs.sum(2))
+        """(unit, unit)"""
 
         gap = np.maximum(start[:, None] - end, start - end[:, None])
         both = np.sqrt(np.outer(self.seconds, self.seconds))
@@ -61,15 +62,15 @@ class Likeness:
             "same_place": both * same_place,
             "same_block": both * same_block,
             "other_block": both * ~same_block,
-            "other_block_cosine": both * ~same_block * self._cosine,
+            "other_block_cosine": both * ~same_block * self.place_cosine,
             "together": together,
             "echo": echo * together,
             "entwined": entwined,
             "ringing": ringing * entwined,
             "near": near,
-            "near_cosine": near * self._cosine,
+            "near_cosine": near * self.place_cosine,
             "joined": joined * 1.0,
-            "joined_cosine": joined * self._cosine,
+            "joined_cosine": joined * self.place_cosine,
         }
 
     def describe_each(self, labels: Indices) -> dict[str, Floats]:
@@ -116,7 +117,7 @@ class Likeness:
         sums = {name: pooled(values) for name, values in self._sums.items()}
         agreed, pairs = pooled(self._agreement), pooled(self._pairs)
         cosine = cosines(agreed.sum(2), pairs.sum(2))
-        nearest = rows(self._cosine, np.maximum).T  # (unit, group)
+        nearest = rows(self.place_cosine, np.maximum).T  # (unit, group)
         odds = voices.same_voice(voice, voice)
         when = rows(self._middle * self.seconds) / seconds
         spread = np.sqrt(rows((self._middle - when[labels]) ** 2 * self.seconds) / seconds + 9)
@@ -138,7 +139,7 @@ class Likeness:
                 for band in range(BANDS)
             },
             "agreement": agreed.sum(2) / (pairs.sum(2) + 1),
-            "place_closest": pooled(self._cosine, np.maximum),
+            "place_closest": pooled(self.place_cosine, np.maximum),
             "place_nearby": sums["near_cosine"] / (sums["near"] + 0.05),
             "nearby": np.log(sums["near"] / np.sqrt(np.outer(seconds, seconds)) + 0.01),
             "place_at_joins": sums["joined_cosine"] / (sums["joined"] + 0.1),
