@@ -1,8 +1,7 @@
-"""Separation and counting in simulated rooms, beside pyroomacoustics and ssspy.
+"""Separation and counting by each of our methods, in simulated rooms. Prints Markdown.
 
-Every separator runs on one thread and, unless marked blind, is told the number of talkers. A peer
-is shown at the frame length that gives it the best mean SDR on the suite. A talker who gets no
-track is scored on the mixture.
+Every method runs on one thread and, unless marked blind, is told the number of talkers. A talker
+who gets no track is scored on the mixture.
 """
 
 import os
@@ -12,9 +11,8 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_
 import argparse
 import itertools
 import multiprocessing
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -24,7 +22,7 @@ import metrics
 import numpy as np
 import simulation
 from paper_rooms import Speakers, table
-from simulation import Floats, Scene
+from simulation import Scene
 
 import unbabble
 from unbabble.base.threads import available_threads
@@ -47,72 +45,33 @@ class Count(NamedTuple):
     confidence: float
 
 
-Scores = dict[tuple[str, int | None], Score]
-"""By separator and, for a peer, its frame length in ms."""
-
-
-def our_tracks(name: str, mixture: Floats, rate: int, talkers: int) -> Floats:
-    options = {} if name == BLIND else {"n_sources": talkers, "method": name}
-    return unbabble.separate(mixture, rate, reference_channel=0, threads=1, **options).sources
-
-
-def peer_tracks(name: str, frame_ms: int, mixture: Floats, rate: int, talkers: int) -> Floats:
-    """No tracks if the peer breaks down."""
-    import peers
-
-    try:
-        return np.nan_to_num(peers.separate(name, mixture, rate, talkers, frame_ms))
-    except np.linalg.LinAlgError as error:
-        print(f"{name} at {frame_ms} ms failed: {error}", file=sys.stderr)
-        return np.zeros((0, len(mixture)), np.float32)
-
-
-def score_scene(
-    speakers: Speakers, methods: Sequence[str], frames: Sequence[int], scene: Scene
-) -> Scores:
-    separators: dict[tuple[str, int | None], Callable[[Floats, int, int], Floats]] = {
-        (name, None): partial(our_tracks, name) for name in (BLIND, *methods)
-    }
-    if frames:
-        from peers import PEERS
-
-        for name, frame_ms in itertools.product(PEERS, frames):
-            separators[name, frame_ms] = partial(peer_tracks, name, frame_ms)
+def score_scene(speakers: Speakers, methods: Sequence[str], scene: Scene) -> list[Score]:
     mixture, references = simulation.render(scene, speakers)
-    scores = {}
-    for key, separator in separators.items():
+
+    def score(name: str) -> Score:
+        options = {} if name == BLIND else {"n_sources": scene.talkers, "method": name}
         start = time.perf_counter()
-        tracks = separator(mixture, scene.room.rate, scene.talkers)
-        seconds = time.perf_counter() - start
-        figures = metrics.scores(references, tracks, mixture[:, 0])
-        scores[key] = Score(figures["sdr"], figures["si_sdr"], seconds)
-    return scores
-
-
-def suite_rows(scenes: Sequence[Scores]) -> Iterator[list[object]]:
-    columns = {key: np.array([scores[key] for scores in scenes]) for key in scenes[0]}
-    for name in dict.fromkeys(name for name, _ in columns):
-        tried = [key for key in columns if key[0] == name]
-        best = max(tried, key=lambda key: columns[key][:, 0].mean())
-        sdr, si_sdr, seconds = columns[best].mean(0)
-        label = name if best[1] is None else f"{name}, {best[1]} ms"
-        yield [label, sdr, si_sdr, columns[best][:, 0].min(), f"{seconds:.2f}"]
-
-
-def print_suite(name: str, scenes: Sequence[Scores]) -> None:
-    header = ["separator", "SDR", "SI-SDR", "worst scene's SDR", "seconds"]
-    table(f"`{name}`: means over {len(scenes)} scenes, in dB", header, suite_rows(scenes))
-    leads = [
-        scores[BLIND, None].sdr - max(peers)
-        for scores in scenes
-        if (peers := [score.sdr for (_, frame_ms), score in scores.items() if frame_ms])
-    ]
-    if leads:
-        print(
-            f"\nThe default call against each scene's best peer: {np.mean(leads):+.1f} dB on "
-            f"average, {min(leads):+.1f} dB at worst.",
-            flush=True,
+        found = unbabble.separate(
+            mixture, scene.room.rate, reference_channel=0, threads=1, **options
         )
+        seconds = time.perf_counter() - start
+        figures = metrics.scores(references, found.sources, mixture[:, 0])
+        return Score(figures["sdr"], figures["si_sdr"], seconds)
+
+    return [score(name) for name in methods]
+
+
+def print_suite(name: str, methods: Sequence[str], scenes: Sequence[list[Score]]) -> None:
+    table(
+        f"`{name}`: means over {len(scenes)} scenes, in dB",
+        ["method", "SDR", "SI-SDR", "worst scene's SDR", "seconds"],
+        (
+            [method, sdr.mean(), si_sdr.mean(), sdr.min(), f"{seconds.mean():.2f}"]
+            for method, (sdr, si_sdr, seconds) in zip(
+                methods, np.moveaxis(scenes, 0, 2), strict=True
+            )
+        ),
+    )
 
 
 def count_scene(speakers: Speakers, scene: Scene) -> Count:
@@ -128,8 +87,12 @@ def count_scene(speakers: Speakers, scene: Scene) -> Count:
 def print_counting(counts: Sequence[Count]) -> None:
     true, found, confidence = map(np.array, zip(*counts, strict=True))
     right, answers = true == found, range(max(true.max(), found.max()) + 1)
+    rooms = np.array(
+        [right[i:][:SCENES_PER_ROOM].mean() for i in range(0, len(right), SCENES_PER_ROOM)]
+    )
     table(
-        f"Counting: {right.mean():.1%} right in {len(counts)} scenes",
+        f"Counting: {right.mean():.1%} right in {len(counts)} scenes, with a standard error of "
+        f"{rooms.std() / max(len(rooms) - 1, 1) ** 0.5:.1%} over {len(rooms)} rooms",
         ["talkers", *(f"found {n}" for n in answers), "right"],
         (
             [n, *np.bincount(found[rows], minlength=len(answers)), f"{right[rows].mean():.0%}"]
@@ -161,21 +124,20 @@ def arguments() -> argparse.Namespace:
     add("--suites", nargs="*", choices=suites, default=suites, help="default: all")
     add("--every", type=int, default=1, metavar="N", help="take every Nth scene of a suite")
     add("--methods", nargs="*", choices=NAMES, default=NAMES, metavar="NAME", help="default: all")
-    add("--frames", nargs="+", type=int, default=[64, 128, 256], metavar="MS", help="for the peers")
-    add("--no-peers", dest="frames", action="store_const", const=[], help="much quicker")
     add("--counting", type=int, default=300, metavar="N", help="scenes to count; 0 for none")
     add("--seed", type=int, default=100, help="of the rooms and conversations")
     add("--jobs", type=int, default=available_threads(), help="scenes at once")
     args = parser.parse_args()
-    if min(args.every, args.jobs, *args.frames) < 1 or min(args.counting, args.seed) < 0:
-        parser.error("--every, --jobs and --frames start at 1, and --counting and --seed at 0")
+    if min(args.every, args.jobs) < 1 or min(args.counting, args.seed) < 0:
+        parser.error("--every and --jobs start at 1, and --counting and --seed at 0")
     return args
 
 
 def main() -> None:
     args = arguments()
     speakers, suites = simulation.voices(args.speech), simulation.suites(args.seed)
-    score = partial(score_scene, speakers, args.methods, args.frames)
+    methods = [BLIND, *args.methods]
+    score = partial(score_scene, speakers, methods)
     to_count = simulation.counting_scenes(args.counting, args.seed, SCENES_PER_ROOM)
     pool = ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn"))
     try:
@@ -183,7 +145,7 @@ def main() -> None:
         scored = {name: pool.map(score, suites[name][:: args.every]) for name in args.suites}
         counts = pool.map(partial(count_scene, speakers), to_count, chunksize=SCENES_PER_ROOM)
         for name, scenes in scored.items():
-            print_suite(name, list(scenes))
+            print_suite(name, methods, list(scenes))
         if to_count:
             print_counting(list(counts))
     finally:

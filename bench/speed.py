@@ -6,6 +6,7 @@ every core. Needs Linux or macOS, and 2.5 GB of temporary disk for the section `
 """
 
 import argparse
+import itertools
 import platform
 import re
 import tempfile
@@ -23,9 +24,17 @@ from unbabble.base.threads import available_threads
 
 Rows = Iterator[list[object]]
 
-USUAL = Shape()
+USUAL, MINUTES = Shape(), Shape(seconds=120, in_turn=True)
 COMPARED = [Shape(channels=channels) for channels in (2, 4, 8)]
-RIVALS = (("default", "FastMNMF2"), ("default", "ILRMA"), ("cacgmm", "ssspy cACGMM"))
+RIVALS = (
+    ("default", "FastMNMF2"),
+    ("default", "ILRMA"),
+    ("cacgmm", "ssspy cACGMM"),
+    ("by_place", "ssspy cACGMM"),
+    ("wpe", "nara_wpe's core"),
+    ("dereverberate", "nara_wpe"),
+)
+WITHOUT_COMMAND = (*BLOCKS, "stream")
 
 
 def figures(cost: Measured) -> list[str]:
@@ -36,33 +45,43 @@ def times(ratio: float) -> str:
     return f"{ratio:.2f}×" if ratio < 10 else f"{ratio:.0f}×"
 
 
+def spread(slow: Sequence[float], quick: Sequence[float]) -> str:
+    """The median of the rounds' ratios, and their range."""
+    ratios = np.divide(slow, quick)
+    return f"{times(np.median(ratios))} ({times(ratios.min())} to {times(ratios.max())})"
+
+
 class Sections:
     """Each public method prints one part of the report."""
 
-    def __init__(self, runner: Runner, swept: Sequence[str], seed: int | None) -> None:
-        self._run, self._swept, self._seed = runner, swept, seed
+    def __init__(self, runner: Runner, swept: Sequence[str], seed: int | None, rounds: int) -> None:
+        self._run, self._swept, self._seed, self._rounds = runner, swept, seed, range(rounds)
 
     def peers(self) -> None:
-        def rows() -> Rows:
-            for shape in COMPARED:
-                mine = {name: self._run.call(name, shape) for name in dict(RIVALS)}
-                for name, peer in RIVALS:
-                    theirs = self._run.call(peer, shape)
-                    ratio = times(theirs.seconds / mine[name].seconds)
-                    yield [
-                        shape.channels,
-                        name,
-                        *figures(mine[name]),
-                        peer,
-                        *figures(theirs),
-                        ratio,
-                    ]
+        def rows(shape: Shape) -> Rows:
+            seconds: dict[str, list[float]] = {name: [] for pair in RIVALS for name in pair}
+            for _, name in itertools.product(self._rounds, seconds):
+                seconds[name].append(self._run.call(name, shape).seconds)
+            for ours, theirs in RIVALS:
+                mine, peer = (f"{np.median(seconds[name]):.3g}" for name in (ours, theirs))
+                yield [
+                    shape.channels,
+                    ours,
+                    mine,
+                    theirs,
+                    peer,
+                    spread(seconds[theirs], seconds[ours]),
+                ]
 
-        header = ["channels", "call", "s", "MB", "peer", "s", "MB", "faster by"]
-        table("Against the peers: 3 talkers, 10 s, 16 kHz", header, rows())
+        table(
+            "Against FastMNMF2 (30 iterations), ILRMA (20), ssspy (50) and nara_wpe (3): 3 talkers, "
+            "10 s, 16 kHz. `by_place` is `cacgmm` without the search for people",
+            ["channels", "call", "s", "peer", "s", "faster by"],
+            (row for shape in COMPARED for row in rows(shape)),
+        )
 
     def calls(self) -> None:
-        self._sweep("Every call", [USUAL], CALLS)
+        self._sweep("Every call", [USUAL], (*CALLS, "stream"))
 
     def blocks(self) -> None:
         rows = ([name, *figures(self._run.call(name, USUAL))] for name in BLOCKS)
@@ -98,13 +117,13 @@ class Sections:
 
     def threads(self) -> None:
         def row(shape: Shape) -> list[object]:
-            one, two = (self._run.call("default", shape, threads=n).seconds for n in (1, 2))
-            serial = 2 * two / one - 1
-            return [shape.channels, f"{one:.3g}", f"{two:.3g}", times(one / two), f"{serial:.0%}"]
+            pairs = [
+                [self._run.call("default", shape, n).seconds for n in (1, 2)] for _ in self._rounds
+            ]
+            return [shape, *(f"{s:.3g}" for s in np.median(pairs, 0)), spread(*np.transpose(pairs))]
 
-        title = "Threads, on the default call. The serial fraction is Amdahl's: 2 / gain - 1"
-        header = ["channels", "one thread, s", "two threads, s", "gain", "serial fraction"]
-        table(title, header, map(row, COMPARED))
+        header = ["shape", "one thread, s", "two threads, s", "gain"]
+        table("Threads, on the default call", header, map(row, [*COMPARED, MINUTES]))
 
     def isas(self) -> None:
         isas = _core.supported_isas()[::-1]
@@ -130,19 +149,25 @@ class Sections:
             (row(channels, classes) for channels in (4, 8) for classes in (4, 6)),
         )
 
-    def long(self) -> None:
-        def row(minutes: int) -> list[object]:
-            cost = self._run.command("default", Shape(8, 4, 60 * minutes))
-            return [minutes, cost.found, *figures(cost), times(60 * minutes / cost.seconds)]
+    def files(self) -> None:
+        rows = ([kind, cost.found, *figures(cost)] for kind, cost in self._run.files(MINUTES))
+        table(f"The command on {MINUTES}", ["input or option", "tracks", "s", "MB"], rows)
 
-        header = ["minutes", "found", "s", "MB", "real time"]
-        table("The command on 8 channels and 4 talkers at 16 kHz", header, map(row, (6, 60)))
+    def long(self) -> None:
+        def row(shape: Shape, name: str) -> list[object]:
+            cost = self._run.command(name, shape)
+            return [shape, name, cost.found, *figures(cost), times(shape.seconds / cost.seconds)]
+
+        hour = Shape(8, 4, 3600, in_turn=True)
+        runs = (hour, "default"), (hour, "dereverberate"), (Shape(8, 4, 360), "default")
+        header = ["shape", "call", "found", "s", "MB", "real time"]
+        table("The command on long recordings", header, itertools.starmap(row, runs))
 
     def _sweep(self, title: str, shapes: Iterable[Shape], names: Sequence[str]) -> None:
         def row(shape: Shape, name: str) -> list[object]:
             call = self._run.call(name, shape)
-            if name in BLOCKS:
-                return [shape, name, "", *figures(call), "", "", ""]
+            if name in WITHOUT_COMMAND:
+                return [shape, name, call.found or "", *figures(call), "", "", ""]
             command = self._run.command(name, shape)
             added = f"{command.seconds - call.seconds:.2f}"
             return [shape, name, call.found, *figures(call), *figures(command), added]
@@ -151,12 +176,12 @@ class Sections:
         table(title, header, (row(shape, name) for shape in shapes for name in names))
 
 
-def hardware() -> str:
+def hardware(isa: str) -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return (
         f"{named[1] if named else platform.machine()}, {available_threads()} cores, "
-        f"{_core.supported_isas()[-1]}; Python {platform.python_version()}, NumPy {np.__version__}"
+        f"{isa}; Python {platform.python_version()}, NumPy {np.__version__}"
     )
 
 
@@ -167,22 +192,29 @@ def main() -> None:
     parser.add_argument(
         "--calls",
         nargs="+",
-        choices=("all", *CALLS, *BLOCKS),
+        choices=("all", *CALLS, *WITHOUT_COMMAND),
         default=["default"],
         help="what to time over channels, talkers, lengths, rates and random shapes",
     )
     parser.add_argument(
         "--budget", type=float, default=1.0, metavar="S", help="repeat each run for this long"
     )
+    parser.add_argument("--rounds", type=int, default=3, help="of each comparison, for its spread")
+    isas = _core.supported_isas()
+    parser.add_argument(
+        "--isa", choices=isas, default=isas[-1], help="`avx2` holds the peers to it too"
+    )
     parser.add_argument("--seed", type=int, help="of the random shapes; by default a new one")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(known):
         parser.error(f"no section is named {min(unknown)}; choose from {', '.join(known)}")
 
-    print(hardware(), flush=True)
-    swept = (*CALLS, *BLOCKS) if "all" in args.calls else args.calls
+    print(hardware(args.isa), flush=True)
+    swept = (*CALLS, *WITHOUT_COMMAND) if "all" in args.calls else args.calls
     with tempfile.TemporaryDirectory() as folder:
-        sections = Sections(Runner(Path(folder), args.budget), swept, args.seed)
+        sections = Sections(
+            Runner(Path(folder), args.budget, args.isa), swept, args.seed, args.rounds
+        )
         for name in args.sections or known:
             getattr(sections, name)()
 

@@ -12,14 +12,15 @@ import numpy as np
 import soundfile
 
 import unbabble
-from unbabble import _core, blocks
+from unbabble import blocks
 from unbabble.methods import NAMES
 
 FILTERS = ("wiener", "mask", "mvdr")
-CALLS = ("default", "count", *NAMES, *FILTERS, "images", "guided", "dereverberate")
+CALLS = ("default", "count", *NAMES, *FILTERS, "images", "guided", "dereverberate", "by_place")
 """A method's name stands for that method with the count given, as do the filters and images."""
 BLOCKS = tuple(name for name in blocks.__all__ if name.islower())
 EM_ITERATIONS = 20
+WPE_FRAME = 512  # samples, as in nara_wpe's own examples
 
 
 def options(name: str, path: Path, talkers: int) -> dict[str, Any]:
@@ -33,6 +34,7 @@ def options(name: str, path: Path, talkers: int) -> dict[str, Any]:
         "count": {},
         "images": {"n_sources": talkers, "images": True},
         "dereverberate": {"dereverberate": True},
+        "by_place": {"n_sources": talkers, "method": "cacgmm", "by_place": True},
         "guided": {"guide": path.with_suffix(".rttm")},
     }[name]
 
@@ -49,7 +51,7 @@ def fastest(function: Callable[[], Any], budget: float) -> tuple[float, Any]:
 
 
 def _block(name: str, audio: np.ndarray, rate: int, talkers: int) -> Callable[[], Any]:
-    x = blocks.stft(audio)
+    x = blocks.stft(audio, WPE_FRAME) if name == "wpe" else blocks.stft(audio)
     angles = blocks.hermitian_angles(x)
     masks = blocks.kmeans(angles, talkers).masks
     arguments = {
@@ -69,27 +71,37 @@ def _block(name: str, audio: np.ndarray, rate: int, talkers: int) -> Callable[[]
     return partial(getattr(blocks, name), *arguments[name])
 
 
+def _streamed(audio: np.ndarray, rate: int) -> unbabble.Stream:
+    stream = unbabble.Stream(rate, audio.shape[1])
+    for start in range(0, len(audio), rate // 10):
+        stream.process(audio[start : start + rate // 10])
+    stream.flush()
+    return stream
+
+
 def on_recording(
     budget: float,
     name: str,
     path: str,
     talkers: int,
     threads: int | None = None,
-    isa: str | None = None,
 ) -> tuple[float, int | None]:
     """Seconds for a call, building block or peer on audio in memory, and the talkers it found."""
     audio, rate = soundfile.read(path, dtype="float32")
-    if isa:
-        _core.select_isa(isa)
     if name in BLOCKS:
         return fastest(_block(name, audio, rate, talkers), budget)
+    if name == "stream":
+        return fastest(partial(_streamed, audio, rate), budget)
     if name in CALLS:
         function = unbabble.count_sources if name == "count" else unbabble.separate
         keywords = options(name, Path(path), talkers)
         return fastest(partial(function, audio, rate, threads=threads, **keywords), budget)
     import peers
 
-    return fastest(partial(peers.separate, name, audio, rate, talkers), budget)
+    if name == "nara_wpe's core":
+        x = np.ascontiguousarray(blocks.stft(audio, WPE_FRAME).mT, complex)
+        return min(fastest(partial(way, x), budget) for way in peers.NARA.values())
+    return min(fastest(partial(run, audio, rate, talkers), budget) for run in peers.QUICKEST[name])
 
 
 def matmul_rate(budget: float, size: int = 2048) -> float:

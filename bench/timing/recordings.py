@@ -1,8 +1,10 @@
 """Recordings of any shape, made in a moment. They are good for timing, not for scoring."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
@@ -11,7 +13,6 @@ from scipy.signal import resample_poly
 
 VOICES = sorted((Path(__file__).parents[2] / "tests" / "data").glob("voice_*.ogg"))
 LOOP_SECONDS = 30.0  # a longer recording repeats, under fresh noise
-TALKING = 0.8  # the share of the loop for which each talker speaks
 RT60 = 0.3
 SPEED_OF_SOUND = 343.0
 
@@ -22,9 +23,16 @@ class Shape:
     talkers: int = 3
     seconds: float = 10.0
     rate: int = 16000
+    in_turn: bool = False
+    """As in a meeting. Otherwise most talk at any moment."""
+
+    @property
+    def talking(self) -> float:
+        """The share of the loop for which each talker speaks."""
+        return 1.1 / self.talkers if self.in_turn else 0.8
 
     def __str__(self) -> str:
-        return f"{self.channels} ch, {self.talkers} talking, {self.seconds:g} s, {self.rate} Hz"
+        return f"{self.channels} ch, {self.talkers} {'in turn' if self.in_turn else 'at once'}, {self.seconds:g} s, {self.rate} Hz"
 
 
 def _dry(talker: int, shape: Shape, length: int) -> NDArray[np.float32]:
@@ -33,7 +41,7 @@ def _dry(talker: int, shape: Shape, length: int) -> NDArray[np.float32]:
     voice, rate = soundfile.read(VOICES[index], dtype="float32")
     voice = resample_poly(voice / voice.std(), shape.rate * (8 + again), rate * 8)
     voice = np.resize(voice, length)
-    voice[int(TALKING * length) :] = 0
+    voice[int(shape.talking * length) :] = 0
     return np.roll(voice, talker * length // shape.talkers)
 
 
@@ -70,8 +78,31 @@ def write(shape: Shape, path: Path) -> None:
     period, lines = length / shape.rate, []
     for talker in range(shape.talkers):
         for begin in np.arange((talker / shape.talkers - 1) * period, shape.seconds, period):
-            start, end = np.clip([begin, begin + TALKING * period], 0, shape.seconds)
+            start, end = np.clip([begin, begin + shape.talking * period], 0, shape.seconds)
             if end - start > 0.01:
                 turn = f"{start:.3f} {end - start:.3f} <NA> <NA> talker{talker}"
                 lines.append(f"SPEAKER {path.stem} 1 {turn} <NA> <NA>\n")
     path.with_suffix(".rttm").write_text("".join(lines), encoding="utf-8")
+
+
+def copies(path: Path) -> Iterator[tuple[str, list[Path]]]:
+    """The recording in each kind of file. The lossy ones hold its first two channels."""
+    audio, rate = soundfile.read(path, dtype="float32")
+    yield "WAV", [path]
+    for kind, suffix in (("FLAC", ".flac"), ("Vorbis", ".ogg"), ("MP3", ".mp3")):
+        copy, channels = path.with_suffix(suffix), audio.shape[1] if kind == "FLAC" else 2
+        with soundfile.SoundFile(copy, "w", rate, channels) as file:
+            for start in range(0, len(audio), rate):  # libsndfile's Vorbis overflows on more
+                file.write(audio[start : start + rate, :channels])
+        yield kind, [copy]
+    for kind, suffix, codec in (("AAC", ".m4a", "aac"), ("Opus", ".webm", "libopus")):
+        with av.open(path.with_suffix(suffix), "w") as container:
+            stream = container.add_stream(codec, rate, layout="stereo")
+            frame = av.AudioFrame.from_ndarray(audio.T[:2].copy(), "fltp", "stereo")
+            frame.sample_rate = rate
+            container.mux([*stream.encode(frame), *stream.encode()])
+        yield f"{kind} in {suffix}", [path.with_suffix(suffix)]
+    parts = [path.with_stem(f"channel_{index}") for index in range(audio.shape[1])]
+    for part, channel in zip(parts, audio.T, strict=True):
+        soundfile.write(part, channel, rate)
+    yield "`--stack`", parts

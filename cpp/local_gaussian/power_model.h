@@ -178,7 +178,7 @@ class PowerModel {
   Index groups_;
   std::vector<float> edges_;  // (tile, lowest or highest bin, frame, source)
   std::vector<float> next_edges_;
-  std::vector<Row> bases_;  // W: (tile, source, basis)
+  std::vector<Row> bases_;              // W: (tile, source, basis)
   std::vector<float> activation_sums_;  // (source, basis) H summed over frames
   std::vector<Row> parts_;
 };

@@ -1,6 +1,8 @@
 // Reordering the classes of each bin, so that they follow the weights that the bins share.
 #pragma once
 
+#include <numbers>
+
 #include "infra/assignment.h"
 #include "simd/vec.h"
 
@@ -65,6 +67,27 @@ inline void permute(const LaneOrder& order, Index classes, Index columns, Vec* v
   }
 }
 
+// A product of any number of positive factors, which is far quicker than a sum of logarithms.
+class LongProduct {
+ public:
+  // The factor must be a normal number.
+  void multiply(Vec factor) {
+    const Whole bits = xsimd::bitwise_cast<std::int32_t>(mantissa_ * factor);
+    exponent_ += bits >> 23;
+    mantissa_ = xsimd::bitwise_cast<float>((bits & 0x7FFFFF) | 0x3F800000);
+  }
+  // The logarithm of the ratio to a product of as many factors.
+  [[nodiscard]] Vec log_over(const LongProduct& other) const {
+    return xsimd::log(mantissa_ / other.mantissa_) +
+           xsimd::to_float(exponent_ - other.exponent_) * std::numbers::ln2_v<float>;
+  }
+
+ private:
+  using Whole = xsimd::batch<std::int32_t>;
+  Vec mantissa_{1.F};
+  Whole exponent_{0};
+};
+
 // Finds the class order of each lane that maximises the sum over frames of log sum_j alpha_j p_j.
 // A few classes have every order tried. For more, the sum is taken to first order about equal
 // weights, which makes it an assignment problem.
@@ -77,7 +100,8 @@ class OrderSearch {
       orders_.push_back(order);
       more = std::ranges::next_permutation(order.begin(), order.begin() + classes).found;
     }
-    score_ = zeros(orders_.empty() ? classes * classes : std::ssize(orders_));
+    score_ = zeros(orders_.empty() ? classes * classes : 0);
+    products_.resize(orders_.size());
   }
 
   void observe(Index first, const Vec* likelihood, BandWeights weights) {
@@ -92,7 +116,7 @@ class OrderSearch {
         }
       }
       for (Index c = 0; c < Frames; c += 4) {  // four factors cannot underflow
-        score_[i] += xsimd::log(density[c] * density[c + 1] * (density[c + 2] * density[c + 3]));
+        products_[i].multiply(density[c] * density[c + 1] * (density[c + 2] * density[c + 3]));
       }
     }
   }
@@ -100,10 +124,11 @@ class OrderSearch {
   [[nodiscard]] LaneOrder best() const {
     if (orders_.empty()) return best_orders(score_.data(), classes_, classes_);
     LaneOrder order = identity_order();
-    Vec most = score_[0] + 1e-3F;  // rounding alone must not reorder a bin
+    Vec most = Vec(1e-3F);  // rounding alone must not reorder a bin
     for (Index i = 1; i < std::ssize(orders_); ++i) {
-      const auto better = score_[i] > most;
-      most = xsimd::max(most, score_[i]);
+      const Vec gain = products_[i].log_over(products_[0]);
+      const auto better = gain > most;
+      most = xsimd::max(most, gain);
       for (Index j = 0; j < classes_; ++j) {
         order[j] = xsimd::select(better, Vec(static_cast<float>(orders_[i][j])), order[j]);
       }
@@ -128,7 +153,8 @@ class OrderSearch {
   using Order = std::array<Index, kMostEnumerated>;
   Index classes_;
   std::vector<Order> orders_;
-  Buffer score_;
+  std::vector<LongProduct> products_;  // of each order's densities
+  Buffer score_;                       // (class, slot), when orders are not enumerated
 };
 
 }  // namespace UNBABBLE_ISA

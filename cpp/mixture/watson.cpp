@@ -87,15 +87,18 @@ Concentration concentration(Index channels, Vec spread) {
   return {xsimd::select(is_large, large, kappa), xsimd::select(is_large, large_peak, peak)};
 }
 
-// 2^x for x up to 0, to 4e-6, and at least e^-40. The general exp would take most of the E step.
+// 2^x for x up to 0, to 1e-6, and at least e^-40. The general exp would take most of the E step.
 XSIMD_INLINE Vec bounded_exp2(Vec x) {
   x = xsimd::max(x, Vec(-40 * std::numbers::log2e_v<float>));
-  const Vec whole = xsimd::nearbyint(x);
-  const Vec rest = (x - whole) * std::numbers::ln2_v<float>;
-  Vec sum(1.F / 120);
-  for (const float term : {1.F / 24, 1.F / 6, 0.5F, 1.F, 1.F})
+  constexpr float kRounding = 0x1.8p23F;  // a sum with this has the whole part in its last bits
+  const Vec shifted = x + kRounding;
+  const Vec rest = x - (shifted - kRounding);
+  Vec sum(0.00132764719F);
+  for (const float term : {0.00967554133F, 0.0555071329F, 0.240221197F, 0.693146967F, 1.F}) {
     sum = xsimd::fma(sum, rest, Vec(term));
-  return xsimd::ldexp(sum, xsimd::to_int(whole));
+  }
+  const auto bits = [](Vec value) { return xsimd::bitwise_cast<std::uint32_t>(value); };
+  return xsimd::bitwise_cast<float>(bits(sum) + (bits(shifted) << 23));
 }
 
 template <class Channels, bool Binwise>

@@ -21,6 +21,27 @@ float dot(const Vec* a, const Vec* b, Index length) {
   return xsimd::reduce_add(sum);
 }
 
+// out[i * columns + j] is the dot product of row i of a with row j of b. A vector's worth of them
+// is summed at once, as one alone would wait for each addition.
+void dots(const Vec* a, Index rows, const Vec* b, Index columns, Index length, float* out) {
+  for (Index first = 0; first < rows; first += kWidth) {
+    const Index count = std::min(kWidth, rows - first);
+    std::array<const Vec*, kWidth> left;
+    for (Index i = 0; i < kWidth; ++i) left[i] = a + (first + std::min(i, count - 1)) * length;
+    for (Index j = 0; j < columns; ++j) {
+      std::array<Vec, kWidth> sums;
+      sums.fill(0.F);
+      for (Index l = 0; l < length; ++l) {
+        const Vec right = b[j * length + l];
+        for (Index i = 0; i < kWidth; ++i) sums[i] = xsimd::fma(left[i][l], right, sums[i]);
+      }
+      std::array<float, kWidth> totals;
+      lane_sums(sums.data()).store_unaligned(totals.data());
+      for (Index i = 0; i < count; ++i) out[(first + i) * columns + j] = totals[i];
+    }
+  }
+}
+
 // What brings a mask to mean 0 and length 1, so that a dot product is Pearson's correlation. A
 // constant mask becomes zero. Sums are taken about the first value, to keep their digits.
 struct Moments {
@@ -138,14 +159,18 @@ class Profiles {
 
 // (26): k-means on the masks of some bins, whatever bin each comes from.
 struct Clustering {
-  Buffer centroids;         // (cluster, length)
-  std::vector<int> labels;  // (bin, class)
-  float correlation = 0;    // of the masks with their centroids, summed
+  Buffer centroids;           // (cluster, length)
+  std::vector<int> labels;    // (bin, class)
+  std::vector<float> scores;  // (bin, class, cluster): correlations with the centroids
+  float correlation = 0;      // of the masks with their centroids, summed
 
   Clustering(const Profiles& profiles, BinRange bins, Buffer start)
-      : centroids(std::move(start)), labels((bins.stop - bins.first) * profiles.classes, -1) {
+      : centroids(std::move(start)),
+        labels((bins.stop - bins.first) * profiles.classes, -1),
+        scores(labels.size() * profiles.classes),
+        sums_(zeros(std::ssize(centroids))) {
     for (int iteration = 0; iteration < kMostIterations && assign(profiles, bins); ++iteration) {
-      average(profiles, bins);
+      average(profiles);
     }
   }
 
@@ -154,33 +179,36 @@ struct Clustering {
     const Index classes = profiles.classes;
     bool changed = false;
     correlation = 0;
-    for (Index bin = bins.first; bin < bins.stop; ++bin) {
-      const Scores score = profiles.scores(bin, centroids.data());
-      for (Index k = 0; k < classes; ++k) {
-        const float* row = &score[k * classes];
-        const auto nearest = static_cast<int>(std::max_element(row, row + classes) - row);
-        changed |= std::exchange(labels[(bin - bins.first) * classes + k], nearest) != nearest;
-        correlation += row[nearest];
-      }
+    dots(profiles.row(bins.first, 0), std::ssize(labels), centroids.data(), classes,
+         profiles.length, scores.data());
+    for (Index i = 0; i < std::ssize(labels); ++i) {
+      const float* row = &scores[i * classes];
+      const auto nearest = static_cast<int>(std::max_element(row, row + classes) - row);
+      correlation += row[nearest];
+      if (nearest == labels[i]) continue;
+      // Few masks move after the first round, so the sums follow them.
+      const Vec* mask = profiles.row(bins.first, i);
+      if (labels[i] >= 0) add(&sums_[labels[i] * profiles.length], mask, -1.F, profiles.length);
+      add(&sums_[nearest * profiles.length], mask, 1.F, profiles.length);
+      labels[i] = nearest;
+      changed = true;
     }
     return changed;
   }
 
   // A cluster that is left empty keeps its centroid.
-  void average(const Profiles& profiles, BinRange bins) {
+  void average(const Profiles& profiles) {
     const Index length = profiles.length;
-    Buffer sums = zeros(std::ssize(centroids));
-    for (Index i = 0; i < std::ssize(labels); ++i) {
-      add(&sums[labels[i] * length], profiles.row(bins.first, i), 1.F, length);
-    }
     for (Index j = 0; j < profiles.classes; ++j) {
-      const Vec* sum = &sums[j * length];
+      const Vec* sum = &sums_[j * length];
       const float energy = dot(sum, sum, length);
       if (!(energy > 1e-6F)) continue;
       const float factor = 1 / std::sqrt(energy);
       for (Index i = 0; i < length; ++i) centroids[j * length + i] = sum[i] * factor;
     }
   }
+
+  Buffer sums_;  // (cluster, length) of its masks
 };
 
 // The best of several k-means, each started from the masks of one bin.
@@ -222,8 +250,10 @@ void sweep_orders<kIsa>(ConstTiles masks, Sweep sweep, View<int, 2> order, Team&
     done = group.stop == bins ? bins : first + sweep.step;
     Clustering result(profiles, group, std::move(centroids));
     for (Index bin = first; bin < done; ++bin) {
-      Scores score = profiles.scores(bin, result.centroids.data());
-      repair(score, &result.labels[(bin - first) * order.shape[1]], classes, order.at(bin));
+      const Index row = (bin - first) * classes;
+      Scores score;
+      std::copy_n(&result.scores[row * classes], classes * classes, score.begin());
+      repair(score, &result.labels[row], classes, order.at(bin));
     }
     centroids = std::move(result.centroids);
   }

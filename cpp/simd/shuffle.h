@@ -18,7 +18,8 @@ XSIMD_INLINE std::array<Vec, 2> unzip(Vec a, Vec b) {
 }
 
 // Lane i of the result is the sum of rows[i].
-inline Vec lane_sums(const Vec* rows) {
+XSIMD_INLINE Vec lane_sums(const Vec* rows) {
+  if constexpr (kIsa != Isa::avx512) return xsimd::haddp(rows);
   std::array<Vec, kWidth> sums;
   for (Index count = kWidth / 2; count > 0; count /= 2, rows = sums.data()) {
     for (Index i = 0; i < count; ++i) {
