@@ -21,6 +21,7 @@ CASES: dict[str, Callable[[Problem], Case]] = {
     "whitening": spatial.whitening,
     "transform": spatial.transform,
     "power_shares": spatial.power_shares,
+    "share_rest": spatial.share_rest,
     "apply_masks": spatial.apply_masks,
     "find_onsets": onsets.find_onsets,
     "frame_similarity": onsets.frame_similarity,

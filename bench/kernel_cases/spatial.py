@@ -78,6 +78,18 @@ def power_shares(problem: Problem) -> Case:
     )
 
 
+def share_rest(problem: Problem) -> Case:
+    parts = problem.normal(11, problem.bins, problem.frames, problem.classes)
+    x, tiles = to_tiles(problem.x), to_tiles(parts)
+    return Case(
+        _core.share_rest,
+        lambda threads: (x, 1, tiles.copy(), threads),
+        lambda _, *arguments: problem.complex(arguments[2]),
+        lambda: spatial.share_rest(problem.x[..., 1], parts),
+        tolerance=measured(3e-7),
+    )
+
+
 def apply_masks(problem: Problem) -> Case:
     tiles = to_tiles(problem.masks), to_tiles(problem.x)
     channels = problem.rng(10).integers(problem.channels, size=(problem.classes, 2), dtype=np.int32)

@@ -41,6 +41,11 @@ def power_shares(x: Array) -> Array:
     return power / (np.einsum("ftm->ft", power)[..., None] + 1e-30)
 
 
+def share_rest(x: Array, parts: Array) -> Array:
+    """For x (bin, frame)."""
+    return parts + power_shares(parts) * (x - np.einsum("ftk->ft", parts))[..., None]
+
+
 def apply_masks(masks: Array, x: Array, channels: Array) -> Array:
     """(bin, frame, class * image), for channels (class, image)."""
     return (masks[..., : len(channels), None] * x[:, :, channels]).reshape(*x.shape[:2], -1)

@@ -61,6 +61,13 @@ py::array py_power_shares(const py::array& x, int threads) {
   return out.array;
 }
 
+void py_share_rest(const py::array& x, Index channel, const py::array& parts, int threads) {
+  const ConstTiles input = spectrogram("x", x);
+  const Tiles target = tiles<float>("parts", parts, input.shape[0], input.shape[1]);
+  require_range("channel", channel, 0, input.shape[2] / 2 - 1);
+  launch(threads, UNBABBLE_DISPATCH(share_rest), input, channel, target);
+}
+
 py::array py_apply_masks(const py::array& masks, const py::array& x, const py::array& channels,
                          int threads) {
   const ConstTiles input = spectrogram("x", x);
@@ -92,6 +99,7 @@ void bind_dsp(py::module_& module) {
   module.def("whitening", &py_whitening);
   module.def("transform", &py_transform);
   module.def("power_shares", &py_power_shares);
+  module.def("share_rest", &py_share_rest);
   module.def("apply_masks", &py_apply_masks);
 }
 

@@ -117,6 +117,28 @@ void power_shares<kIsa>(ConstTiles x, Tiles out, Team& team) {
 }
 
 template <>
+void share_rest<kIsa>(ConstTiles x, Index channel, Tiles parts, Team& team) {
+  const Index count = parts.shape[2] / 2;
+  for_lanes(team, x.shape[0], [&](Lanes lanes) {
+    for (Index t = 0; t < x.shape[1]; ++t) {
+      Complex rest = lanes.load_complex(x, t, channel);
+      Vec total(kTiny);
+      for (Index k = 0; k < count; ++k) {
+        const Complex part = lanes.load_complex(parts, t, k);
+        rest = {rest.re - part.re, rest.im - part.im};
+        total += part.norm();
+      }
+      total = 1.F / total;
+      for (Index k = 0; k < count; ++k) {
+        const Complex part = lanes.load_complex(parts, t, k);
+        const Complex more = rest * (part.norm() * total);
+        lanes.store_complex(parts, t, k, {part.re + more.re, part.im + more.im});
+      }
+    }
+  });
+}
+
+template <>
 void apply_masks<kIsa>(ConstTiles masks, ConstTiles x, View<const int, 2> channels, Tiles out,
                        Team& team) {
   team.run(x.shape[0], [&](Index tile) {

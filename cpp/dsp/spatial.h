@@ -24,6 +24,10 @@ void transform(ConstTiles matrix, ConstTiles x, bool unit, Tiles out, Team& team
 template <Isa>
 void power_shares(ConstTiles x, Tiles out, Team& team);
 
+// parts[k] += what all the parts leave of x[channel], times k's share of their power
+template <Isa>
+void share_rest(ConstTiles x, Index channel, Tiles parts, Team& team);
+
 // out[k I + i] = masks[k] x[channels[k, i]], for as many masks as `channels` has rows.
 template <Isa>
 void apply_masks(ConstTiles masks, ConstTiles x, View<const int, 2> channels, Tiles out,

@@ -17,11 +17,15 @@ inline constexpr Index kCapacity<Predictors> = kMaxPredictors;
 
 namespace {
 
-constexpr Index kPanel = 6;    // rows of the sums that are made at once
-constexpr Index kFrames = 32;  // and their frames, which stay in the first-level cache
+constexpr Index kPanel = kMostRows;  // rows of the sums that are made at once
+constexpr Index kFrames = 64;        // and their frames, which stay in the first-level cache
 
-// One vector of bins. Real and imaginary parts are taken as separate real numbers, which makes
-// both the sums and the filter real matrix products.
+// Gauss's three real products for a conj(b): those of the real parts, of the imaginary parts, and
+// of Re a + Im a with Re b - Im b.
+constexpr Index kPlanes = 3;
+using Planes = std::array<Buffer, kPlanes>;
+
+// One vector of bins. The sums and the filter are real matrix products over the planes.
 class Prediction {
  public:
   Prediction(const WpeProblem& problem, Lanes lanes)
@@ -29,22 +33,28 @@ class Prediction {
         lanes_(lanes),
         frames_(problem.x.shape[1]),
         outputs_(problem.x.shape[2]),
-        step_(problem.y.shape[2]),
+        step_(problem.y.shape[2] / 2),
         size_(problem.taps * step_),
-        past_(zeros(frames_ * step_ + size_ + kColumns)),
+        rows_(size_ + outputs_ / 2),
         error_(zeros(frames_ * padded(outputs_))),
         sounding_(frames_),
         weights_(frames_) {
+    for (Buffer& plane : past_) plane = zeros(frames_ * step_ + size_ + kColumns);
     const Index lag = problem.delay + problem.taps - 1;
     for (Index t = 0; t < frames_ - problem.delay; ++t) {
-      lanes.load_row(problem.y, t, &past_[(t + lag) * step_]);
+      for (Index i = 0, at = (t + lag) * step_; i < step_; ++i, ++at) {
+        const auto [re, im] = lanes.load_complex(problem.y, t, i);
+        past_[0][at] = re;
+        past_[1][at] = im;
+        past_[2][at] = re - im;
+      }
     }
     for (Index t = 0; t < frames_; ++t) {
       lanes.load_row(problem.x, t, error(t));
       sounding_[t] = xsimd::select(power(t) > 0.F, Vec(1.F), Vec(0.F));
     }
-    for (Index first = 0; first < size_ + outputs_; first += kPanel) {
-      sums_.push_back(zeros(kPanel * width(first)));
+    for (Index first = 0; first < rows_; first += kPanel) {
+      for (Buffer& plane : sums_.emplace_back()) plane = zeros(kPanel * width(first));
     }
   }
 
@@ -64,28 +74,35 @@ class Prediction {
 
   // The weighted products of p, and then of d, with p. Those above the diagonal are left out.
   void sum() {
-    for (Buffer& panel : sums_) std::fill(panel.begin(), panel.end(), 0.F);
-    std::array<Vec, kPanel * kFrames> weighted;
+    for (Planes& panel : sums_) {
+      for (Buffer& plane : panel) std::fill(plane.begin(), plane.end(), 0.F);
+    }
+    std::array<std::array<Vec, kPanel * kFrames>, kPlanes> weighted;
     for (Index start = 0; start < frames_; start += kFrames) {
       const Index count = std::min(kFrames, frames_ - start);
-      const Strided past{&past_[start * step_], step_, 1};
-      for (Index first = 0; first < size_ + outputs_; first += kPanel) {
-        const Index rows = std::min(kPanel, size_ + outputs_ - first);
-        for (Index t = 0; t < count; ++t) {
-          for (Index row = first; row < first + rows; ++row) {
-            const Vec value = row < size_ ? past(t, row) : error(start + t)[row - size_];
-            weighted[t * kPanel + row - first] = value * weights_[start + t];
+      for (Index first = 0; first < rows_; first += kPanel) {
+        const Index rows = std::min(kPanel, rows_ - first);
+        for (Index i = 0; i < rows; ++i) {
+          const auto [re, im, step] = signal(first + i);
+          for (Index c = 0, t = start; c < count; ++c, ++t) {
+            const Complex value = Complex{re[t * step], im[t * step]} * weights_[t];
+            weighted[0][c * kPanel + i] = value.re;
+            weighted[1][c * kPanel + i] = value.im;
+            weighted[2][c * kPanel + i] = value.re + value.im;
           }
         }
-        multiply<true>({weighted.data(), 1, kPanel}, past, rows, count, width(first),
-                       sums_[first / kPanel].data());
+        for (Index plane = 0; plane < kPlanes; ++plane) {
+          multiply<true>({weighted[plane].data(), 1, kPanel},
+                         {&past_[plane][start * step_], step_, 1}, rows, count, width(first),
+                         sums_[first / kPanel][plane].data());
+        }
       }
     }
   }
 
   // Solves for the step of G, and takes what that predicts from d.
   void subtract() {
-    const Predictors n{size_ / 2};
+    const Predictors n{size_};
     Buffer factors(n * n);
     for (Index i = 0; i < n; ++i) {
       factors[i * n + i] = product(i, i).re;
@@ -98,20 +115,23 @@ class Prediction {
     factorise(n, factors.data());
 
     const Index columns = padded(outputs_);
-    Buffer filter = zeros(size_ * columns);
+    Buffer of_real = zeros(size_ * columns);
+    Buffer of_imaginary = of_real;
     std::vector<Complex> g(n);  // the conjugate of a row of the step
     for (Index output = 0; output < outputs_ / 2; ++output) {
       for (Index j = 0; j < n; ++j) g[j] = product(n + output, j).conj();
       solve(n, factors.data(), g.data());
       for (Index j = 0; j < n; ++j) {
-        Vec* block = &filter[2 * j * columns + 2 * output];
-        block[0] = block[columns + 1] = -g[j].re;
-        block[1] = g[j].im;
-        block[columns] = -g[j].im;
+        const Index at = j * columns + 2 * output;
+        of_real[at] = of_imaginary[at + 1] = -g[j].re;
+        of_real[at + 1] = g[j].im;
+        of_imaginary[at] = -g[j].im;
       }
     }
-    multiply<true>({past_.data(), step_, 1}, {filter.data(), columns, 1}, frames_, size_, columns,
-                   error_.data());
+    multiply<true>({past_[0].data(), step_, 1}, {of_real.data(), columns, 1}, frames_, size_,
+                   columns, error_.data());
+    multiply<true>({past_[1].data(), step_, 1}, {of_imaginary.data(), columns, 1}, frames_, size_,
+                   columns, error_.data());
   }
 
   void store(Tiles out) {
@@ -123,6 +143,18 @@ class Prediction {
  private:
   Vec* error(Index t) { return &error_[t * padded(outputs_)]; }
 
+  struct Signal {
+    const Vec* re;
+    const Vec* im;
+    Index step;  // from one frame to the next
+  };
+
+  // Entry i of p, and then of d.
+  [[nodiscard]] Signal signal(Index i) const {
+    if (i < size_) return {&past_[0][i], &past_[1][i], step_};
+    return {&error_[2 * (i - size_)], &error_[2 * (i - size_) + 1], padded(outputs_)};
+  }
+
   Vec power(Index t) {
     Vec total(0.F);
     for (Index i = 0; i < outputs_; ++i) total = xsimd::fma(error(t)[i], error(t)[i], total);
@@ -133,10 +165,9 @@ class Prediction {
 
   // The sum of a[i] conj(p[j]), where a is p and then d.
   [[nodiscard]] Complex product(Index i, Index j) const {
-    const Index row = 2 * i % kPanel;
-    const Index columns = width(2 * i - row);
-    const Vec* block = &sums_[2 * i / kPanel][row * columns + 2 * j];
-    return {block[0] + block[columns + 1], block[columns] - block[1]};
+    const Index at = i % kPanel * width(i - i % kPanel) + j;
+    const auto& [real, imaginary, mixed] = sums_[i / kPanel];
+    return {real[at] + imaginary[at], mixed[at] - real[at] + imaginary[at]};
   }
 
   const WpeProblem& problem_;
@@ -145,11 +176,12 @@ class Prediction {
   Index outputs_;
   Index step_;
   Index size_;
-  Buffer past_;  // y, delayed so that p[t] is the size_ numbers from t * step_
+  Index rows_;
+  Planes past_;  // y, delayed so that p[t] is the size_ numbers from t * step_
   Buffer error_;
   Buffer sounding_;
   Buffer weights_;
-  std::vector<Buffer> sums_;
+  std::vector<Planes> sums_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ from unbabble.base.checks import describe, whole_number
 from unbabble.base.errors import InputError
 from unbabble.base.threads import available_threads
 from unbabble.dsp.stft import Stft
-from unbabble.dsp.tiles import Tiles, complex_from_tiles, from_tiles, to_tiles
+from unbabble.dsp.tiles import Tiles, complex_from_tiles, from_tiles, n_frames, to_tiles
 from unbabble.dsp.whitening import Whitening
 from unbabble.methods.paper_options import Hermitian, Watson
 from unbabble.models import angle_clusters, directions, permutation, watson
@@ -118,10 +118,10 @@ def whiten(
     With fewer `dimensions` than channels, the strongest are kept. A dimension about 50 dB or more
     under the mean of the channels is not raised in full.
     """
-    x, bins = _spectrogram(spectrogram)
+    x, peaks = _spectrogram(spectrogram)
     channels, count = x.shape[2] // 2, _threads(threads)
     kept = channels if dimensions is None else whole_number("dimensions", dimensions, 1, channels)
-    return complex_from_tiles(Whitening.fit(x, count, kept).apply(x, count), bins)
+    return complex_from_tiles(Whitening.fit(x, count, kept).apply(x, count), len(peaks))
 
 
 def wpe(
@@ -141,12 +141,11 @@ def wpe(
     taps = whole_number("taps", taps, 1, _core.MOST_PREDICTORS)
     delay = whole_number("delay", delay, 1, _core.MOST_PREDICTORS)
     iterations, count = whole_number("iterations", iterations, 1, 10_000), _threads(threads)
-    given = _array("spectrogram", spectrogram, "bin, frame, channel", np.complex64)
-    predictors = min(given.shape[1] // 3, _core.MOST_PREDICTORS)
-    x, bins = _spectrogram(given)
+    x, peaks = _spectrogram(spectrogram)
+    predictors = min(n_frames(x) // 3, _core.MOST_PREDICTORS)
     y = Whitening.fit(x, count, max(predictors // taps, 1)).apply(x, count)
     dry = _core.wpe(x, y, taps, delay, iterations, _WPE_FLOOR, _WPE_LOADING, count)
-    return np.asarray(complex_from_tiles(dry, bins) * _peaks(given))
+    return complex_from_tiles(np.multiply(dry, to_tiles(peaks), out=dry), len(peaks))
 
 
 def hermitian_angles(
@@ -157,7 +156,8 @@ def hermitian_angles(
     `reference` is (channel,) or (bin, channel), and 1 + j in every element by default. A point that
     is zero has angle 0.
     """
-    x, bins = _spectrogram(spectrogram)
+    x, peaks = _spectrogram(spectrogram)
+    bins = len(peaks)
     channels = x.shape[2] // 2
     given = np.full(channels, 1 + 1j) if reference is None else reference
     vectors = _array("reference", given, None, np.complex64)
@@ -266,7 +266,8 @@ def watson_em(
         Posteriors (bin, frame, class) to start from. By default they are random in time and the
         same in every bin.
     """
-    x, bins = _spectrogram(spectrogram, fewest_channels=2)
+    x, peaks = _spectrogram(spectrogram, fewest_channels=2)
+    bins = len(peaks)
     options, count = Watson(iterations=iterations, prior=prior), _threads(threads)
     classes = whole_number("n_classes", n_classes, 1, _core.MAX_CLASSES)
     z = directions.basis(x, classes, count, whiten=False).apply(x, count, unit=True)
@@ -378,11 +379,13 @@ def _peaks(values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.maximum(peak, 1 / _LARGEST))
 
 
-def _spectrogram(value: ArrayLike, fewest_channels: int = 1) -> tuple[Tiles, int]:
+def _spectrogram(value: ArrayLike, fewest_channels: int = 1) -> tuple[Tiles, Floats]:
+    """With a peak of 1 in each bin, and those peaks (bin, 1, 1)."""
     x = _array("spectrogram", value, "bin, frame, channel", np.complex64)
     name = "the number of channels in spectrogram (bin, frame, channel)"
     whole_number(name, x.shape[2], fewest_channels, _MAX_CHANNELS)
-    return to_tiles(_levelled(x)), len(x)
+    tiles, peaks = to_tiles(x), _peaks(x)
+    return np.multiply(tiles, to_tiles(1 / peaks), out=tiles), peaks
 
 
 def _masks(name: str, value: ArrayLike) -> Floats:

@@ -33,6 +33,11 @@ def n_channels(x: Tiles) -> int:
     return int(x.shape[2]) // 2
 
 
+def spectrograms(x: Tiles) -> Floats:
+    """A view of a spectrogram whose first axis is the channel. Each entry is tiles again."""
+    return np.moveaxis(x.reshape(*x.shape[:2], -1, 2, TILE), 2, 0)
+
+
 def blended(frames: int, block: float, compute: Callable[[int, int], Tiles]) -> Tiles:
     """``compute(start, stop)`` on blocks of about this many frames, each fading into the next."""
     edges = np.linspace(0, frames, max(round(2 * frames / block), 2) + 1).astype(int).tolist()

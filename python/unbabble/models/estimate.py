@@ -7,7 +7,7 @@ import numpy as np
 
 from unbabble.base.arrays import Indices
 from unbabble.dsp.stft import Stft
-from unbabble.dsp.tiles import TILE, Tiles, n_channels, n_frames, tile_count
+from unbabble.dsp.tiles import Tiles, n_channels, n_frames, spectrograms, tile_count
 from unbabble.dsp.whitening import Whitening
 from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
 from unbabble.models.refiner import SEPARATING
@@ -55,19 +55,21 @@ class GaussianEstimate:
         count, low = len(microphones), self.stft.thinned(_REFINED_HZ)
         lower = self.model.lowest(tiles := tile_count(low.bins))
         length = (n_frames(self.x) - 1) * low.hop
-        columns = images[:tiles].reshape(tiles, -1, microphones.size, 2, TILE)
+        columns = spectrograms(images[:tiles])
         for microphone in np.unique(microphones).tolist():
             wanted = np.flatnonzero(microphones == microphone)
             sources = wanted // microphones.shape[1]
+            everyone = np.full((count, 1), microphone)
             spectra = (
-                lower.images(self.x[:tiles], np.full((count, 1), microphone), threads),
-                self.x[:tiles, :, 2 * microphone : 2 * microphone + 2].copy(),
+                images[:tiles]
+                if np.array_equal(microphones, everyone)
+                else lower.images(self.x[:tiles], everyone, threads),
+                spectrograms(self.x[:tiles])[microphone].copy(),
                 lower.doubts(count, microphone, threads),
             )
             tracks, mixture, doubts = (low.inverse(part, length, threads) for part in spectra)
             more = SEPARATING.corrections(tracks, mixture, doubts, low.sample_rate, threads)
-            added = low.forward(more[sources], threads)
-            columns[:, :, wanted] += added.reshape(*columns.shape[:2], -1, 2, TILE)
+            columns[wanted] += spectrograms(low.forward(more[sources], threads))
         return images
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from unbabble import _core
 from unbabble.base.arrays import Floats, Indices
 from unbabble.dsp.stft import Stft
-from unbabble.dsp.tiles import TILE, Tiles, n_channels, n_frames
+from unbabble.dsp.tiles import TILE, Tiles, n_channels, n_frames, spectrograms
 from unbabble.dsp.whitening import Whitening
 
 _LOG = logging.getLogger(__name__)
@@ -90,15 +90,12 @@ class LocalGaussian:
         if self.space.dimensions == n_channels(x):
             return self.wiener(microphones, threads)
         out = _core.empty_tiles(len(x), n_frames(x), 2 * microphones.size)
-        points = (*x.shape[:2], -1, 2, TILE)
+        columns = spectrograms(out)
         for microphone in np.unique(microphones).tolist():
             spectra = self.spectra(microphone, threads)
-            shares, classes = _core.power_shares(spectra, threads), spectra.reshape(points)
-            rest = x.reshape(points)[:, :, microphone] - classes.sum(2)
+            _core.share_rest(x, microphone, spectra, threads)
             for column in np.flatnonzero(microphones == microphone):
-                source, target = column // microphones.shape[1], out.reshape(points)[:, :, column]
-                np.multiply(shares[:, :, source, None], rest, out=target)
-                target += classes[:, :, source]
+                columns[column] = spectrograms(spectra)[column // microphones.shape[1]]
         return out
 
     def lowest(self, tiles: int) -> Self:
@@ -113,9 +110,9 @@ class LocalGaussian:
         lost = low.wiener(microphones, threads)
         for source in range(sources):
             low.power[:, :, source] /= 2
-            lost[:, :, 2 * source : 2 * source + 2] -= low.wiener(
-                microphones[: source + 1], threads
-            )[:, :, -2:]
+            spectrograms(lost)[source] -= spectrograms(
+                low.wiener(microphones[: source + 1], threads)
+            )[-1]
             low.power[:, :, source] *= 2
         return lost
 
