@@ -112,7 +112,9 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
         _AMONG_SOUNDS if cluttered else 1
     )
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
-    stages = [(middle, 2)] if easy else [(middle, 3), (last, 2), (middle, 3)]
+    stages = [(middle, 3), (last, 2), (middle, 3)]
+    if easy:
+        stages = [(middle, 2)] * (short or cluttered)
     if task.dry and last > _RINGING_SECONDS and not options.frame_seconds:
         stages, last = stages * (not easy), _DRY_SECONDS
     for stage, (seconds, overlap) in enumerate(stages):
