@@ -1,15 +1,12 @@
 """Fitting and writing the package's small classifiers."""
 
-import hashlib
 import json
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sklearn
-from conversations import Library
 from sklearn.neural_network import MLPClassifier
 
 from unbabble.base.arrays import Floats
@@ -66,22 +63,6 @@ def train(
     hidden[-1] -= centre @ hidden[:-1]
     output = np.hstack([*(output[:-1] for output in outputs), np.sum(outputs, 0)[-1]])
     return Classifier(names, hidden, output)
-
-
-def inventory(library: Library) -> dict[str, Any]:
-    """Enough to tell whether other folders hold the same files."""
-
-    def of(groups: list[list[Path]]) -> dict[str, Any]:
-        files = sorted(chain(*groups), key=lambda path: path.name)
-        listing = "".join(f"{path.name} {path.stat().st_size}\n" for path in files)
-        digest = hashlib.sha256(listing.encode()).hexdigest()[:16]
-        return {"groups": len(groups), "files": len(files), "names_and_sizes_sha256": digest}
-
-    return {
-        "speech": of(library.speakers),
-        "sounds": of(library.sounds),
-        "rooms": of(library.rooms),
-    }
 
 
 def write(classifier: Classifier, about: dict[str, Any], path: Path) -> None:

@@ -7,7 +7,6 @@ each held. The first is steered by the truth and later ones by a pilot rule fitt
 far, so that the rule learns from the situations that it causes.
 """
 
-import argparse
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -16,6 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import classifiers
+import fitting
 import numpy as np
 from conversations import Library, clips
 from conversations.scene import Floats
@@ -173,21 +173,13 @@ def survey(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("speech", type=Path, help="folder of files named SPEAKER-anything")
-    parser.add_argument("--sounds", type=Path, help="folder of files named KIND-anything")
-    parser.add_argument("--rooms", type=Path, help="folder of measured impulse responses")
-    parser.add_argument("--out", type=Path, required=True, help="the file to write")
-    parser.add_argument("--credit", action="append", default=[], help="a source of the data")
+    parser = fitting.parser(__doc__.splitlines()[0], "the file to write")
     parser.add_argument("--mixed", type=int, default=6, help="rounds of loudspeakers and people")
     parser.add_argument("--crowded", type=int, default=7, help="rounds of many loudspeakers")
     parser.add_argument("--people", type=int, default=3, help="rounds of people alone")
     parser.add_argument("--clips", type=int, default=320, help="in each round")
-    parser.add_argument(
-        "--cache", type=Path, help="keeps finished rounds; empty it if data or features change"
-    )
     args = parser.parse_args()
-    library = Library(args.speech, args.sounds, args.rooms)
+    library = fitting.library(args)
     notes: list[Notes] = []
     rounds = {kind: getattr(args, kind) for kind in PEOPLE}
     kinds = [kind for kind, count in rounds.items() for _ in range(count)]
@@ -197,10 +189,7 @@ def main() -> None:
             surplus = np.array([c.surplus for c in new if c.kind == kind and not c.walkers])
             few, many = np.mean(surplus < 0), np.mean(surplus > 0)
             print(f"round {number}, {kind}: {few:.0%} too few, {many:.0%} too many", flush=True)
-    about = {
-        "script": "bench/fit_counting.py",
-        "credit": args.credit,
-        "data": classifiers.inventory(library),
+    about = fitting.about(__file__, args) | {
         "rounds": rounds,
         "clips_per_round": args.clips,
         "classes_seen": sum(len(step) for clip in notes for step in clip.features),

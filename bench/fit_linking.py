@@ -11,18 +11,13 @@ import os
 
 os.environ.update(OPENBLAS_NUM_THREADS="1")
 
-import argparse
-import pickle
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
-from functools import partial
-from pathlib import Path
 
 import classifiers
+import fitting
 import numpy as np
 from classifiers import Training
-from conversations import Library
 from linking_examples import BATCH, Surveyed, batch
 from numpy.typing import NDArray
 
@@ -131,35 +126,15 @@ def fit(examples: Sequence[Surveyed]) -> Rules:
     return rules
 
 
-def cached_batch(library: Library, cache: Path | None, seed: int) -> list[Surveyed]:
-    if cache is None:
-        return batch(library, seed)
-    if not (path := cache / f"{seed}.pickle").exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(batch(library, seed)))
-    return list(pickle.loads(path.read_bytes()))
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add = parser.add_argument
-    add("speech", type=Path, help="folder of files named SPEAKER-anything")
-    add("--sounds", type=Path, help="folder of files named KIND-anything")
-    add("--rooms", type=Path, help="folder of measured impulse responses")
-    add("--out", type=Path, required=True, help="the folder to write the rules in")
-    add("--credit", action="append", default=[], help="a source of the data")
-    add("--batches", type=int, default=60, help=f"of {BATCH} scenes")
-    add("--cache", type=Path, help="keeps surveyed scenes; empty it if the data or models change")
+    parser = fitting.parser(__doc__.splitlines()[0], "the folder to write the rules in")
+    parser.add_argument("--batches", type=int, default=60, help=f"of {BATCH} scenes")
     args = parser.parse_args()
-    library = Library(args.speech, args.sounds, args.rooms)
-    seeds = range(FIRST_SEED, FIRST_SEED + args.batches)
-    with ProcessPoolExecutor() as pool:
-        batches = pool.map(partial(cached_batch, library, args.cache), seeds)
-        examples = [example for found in batches for example in found]
-    about = {
-        "script": "bench/fit_linking.py",
-        "credit": args.credit,
-        "data": classifiers.inventory(library),
+    batches = fitting.simulated(
+        args, batch, "linking", range(FIRST_SEED, FIRST_SEED + args.batches)
+    )
+    examples = [example for found in batches for example in found]
+    about = fitting.about(__file__, args) | {
         "scenes": args.batches * BATCH,
         "rounds": ROUNDS,
         "closer_voices": CLOSER_VOICES,

@@ -8,14 +8,10 @@ import os
 
 os.environ.update(OPENBLAS_NUM_THREADS="1")
 
-import argparse
-import pickle
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
-from functools import partial
-from pathlib import Path
 
 import classifiers
+import fitting
 import numpy as np
 from conversations import Library, Scene, render, varied
 
@@ -92,9 +88,7 @@ class Teacher:
         return unit.seconds * np.maximum(products / sizes, 0) ** 3
 
 
-def observe(library: Library, cache: Path | None, number: int) -> list[Note]:
-    if cache and (path := cache / f"{number}.pickle").exists():
-        return list(pickle.loads(path.read_bytes()))
+def observe(library: Library, number: int) -> list[Note]:
     heard = render(scene_for(number), library)
     audio = np.ascontiguousarray(heard.mixture.T)
     parts = np.vstack([heard.images, audio[0] - heard.images.sum(0)])
@@ -102,9 +96,6 @@ def observe(library: Library, cache: Path | None, number: int) -> list[Note]:
     separator = Separator(Task(RATE, None, 8, 0, 1), len(audio), 0.25, Roster(8, teacher))
     for start in range(0, audio.shape[1] - separator.step, separator.step):
         separator.push(audio[:, start : start + separator.step])
-    if cache:
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(teacher.notes))
     return teacher.notes
 
 
@@ -117,25 +108,12 @@ def fit(notes: list[Note]) -> Classifier:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add = parser.add_argument
-    add("speech", type=Path, help="folder of files named SPEAKER-anything")
-    add("--sounds", type=Path, help="folder of files named KIND-anything")
-    add("--rooms", type=Path, required=True, help="folder of measured impulse responses")
-    add("--out", type=Path, required=True, help="the file to write the rule in")
-    add("--credit", action="append", default=[], help="a source of the data")
-    add("--scenes", type=int, default=180)
-    add("--jobs", type=int, help="processes that simulate")
-    add("--cache", type=Path, help="keeps the notes; empty it if the data or the stream change")
+    parser = fitting.parser(__doc__.splitlines()[0], "the file to write the rule in")
+    parser.add_argument("--scenes", type=int, default=180)
     args = parser.parse_args()
-    library = Library(args.speech, args.sounds, args.rooms)
-    with ProcessPoolExecutor(args.jobs) as pool:
-        scenes = pool.map(partial(observe, library, args.cache), range(args.scenes))
-        notes = [note for found in scenes for note in found]
-    about = {
-        "script": "bench/fit_newcomers.py",
-        "credit": args.credit,
-        "data": classifiers.inventory(library),
+    scenes = fitting.simulated(args, observe, "newcomers", range(args.scenes))
+    notes = [note for found in scenes for note in found]
+    about = fitting.about(__file__, args) | {
         "scenes": args.scenes,
         "groups": len(notes),
         "optimiser": classifiers.OPTIMISER,

@@ -1,25 +1,20 @@
 """Fit a network of `unbabble.models.refiner`, and record how it was made.
 
-This needs the `fit` extra. docs/models.md lists the shipped networks' data.
+This needs the `fit` extra. docs/refiners.md lists the shipped networks' data.
 """
 
 import os
 
 os.environ.update(OPENBLAS_NUM_THREADS="1")
 
-import argparse
 import json
-import pickle
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
-import classifiers
+import fitting
 import numpy as np
 import torch
-from conversations import Library
 from refiner_examples import Example, example
 from torch import Tensor, nn
 from voice_fitting.layers import train
@@ -148,46 +143,25 @@ def fit(refiner: Refiner, lessons: list[Lesson], steps: int) -> Network:
     return model.export(refiner.bins)
 
 
-def cached(library: Library, refiner: Refiner, cache: Path | None, number: int) -> Example | None:
-    if cache is None:
-        return example(library, refiner, number)
-    if not (path := cache / f"{refiner.name}-{number}.pickle").exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(example(library, refiner, number)))
-    return pickle.loads(path.read_bytes())
-
-
 def main() -> None:
     refiners = {refiner.name: refiner for refiner in RECIPES}
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("name", choices=refiners)
-    add("speech", type=Path, help="folder of files named SPEAKER-anything")
-    add("--sounds", type=Path, help="folder of files named KIND-anything")
-    add("--rooms", type=Path, required=True, help="folder of measured impulse responses")
-    add("--out", type=Path, required=True, help="gets NAME.npz and NAME.json")
-    add("--credit", action="append", default=[], help="a source of the data")
-    add("--scenes", type=int, help="to simulate")
-    add("--steps", type=int, help="of the optimiser")
-    add("--jobs", type=int, help="processes that simulate")
-    add("--cache", type=Path, help="keeps the scenes; empty it if the data or the method change")
+    parser = fitting.parser(__doc__, "the folder that gets NAME.npz and NAME.json")
+    parser.add_argument("name", choices=refiners)
+    parser.add_argument("--scenes", type=int, help="to simulate")
+    parser.add_argument("--steps", type=int, help="of the optimiser")
     args = parser.parse_args()
-    refiner, library = refiners[args.name], Library(args.speech, args.sounds, args.rooms)
+    refiner = refiners[args.name]
     recipe = RECIPES[refiner]
     recipe = recipe._replace(scenes=args.scenes or recipe.scenes, steps=args.steps or recipe.steps)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    with ProcessPoolExecutor(args.jobs) as pool:
-        seen = pool.map(partial(cached, library, refiner, args.cache), range(recipe.scenes))
-        lessons = [Lesson.of(refiner, found) for found in seen if found]
+    seen = fitting.simulated(args, partial(example, refiner), refiner.name, range(recipe.scenes))
+    lessons = [Lesson.of(refiner, found) for found in seen if found]
     print(f"{len(lessons)} of {recipe.scenes} scenes were separated in one piece", flush=True)
     args.out.mkdir(parents=True, exist_ok=True)
     fit(refiner, lessons, recipe.steps).save(args.out / f"{refiner.name}.npz")
-    about = {
-        "script": "bench/fit_refiners.py",
-        "credit": args.credit,
-        "data": classifiers.inventory(library),
+    about = fitting.about(__file__, args) | {
         **recipe._asdict(),
         "torch": torch.__version__,
     }

@@ -77,9 +77,7 @@ def measure(library: Library, latency: float, peer: bool, scene: Scene) -> Run:
     count = Count(scene.people, stream.n_sources, np.nan)
     if not scene.people:
         return Run(meetings.Outcome(count, np.nan, np.nan, np.nan), np.nan, np.nan, *cost)
-    tracks = np.hstack(
-        [np.pad(p.sources, [(0, stream.n_sources - len(p.sources)), (0, 0)]) for p in pieces]
-    )
+    tracks = metrics.joined(pieces)[0]
     before, after = si_sdr(heard, tracks[:0]), si_sdr(heard, tracks)
     error = metrics.diarization_error(heard.turns, stream.segments)
     outcome = meetings.Outcome(count, float(after.mean()), float((after - before).min()), error)

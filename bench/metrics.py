@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from unbabble import StreamPiece
+
 Floats = NDArray[np.float32]
+
+
+def joined(pieces: Sequence[StreamPiece]) -> tuple[Floats, Floats]:
+    """A stream's sources and residual. A row is silent until its talker is found."""
+    count = len(pieces[-1].sources)
+    sources = [np.pad(piece.sources, ((0, count - len(piece.sources)), (0, 0))) for piece in pieces]
+    return np.hstack(sources), np.hstack([piece.residual for piece in pieces])
 
 
 def match(references: Floats, estimates: Floats) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

@@ -54,7 +54,7 @@ def scene_for(refiner: Refiner, number: int) -> Scene:
     )
 
 
-def example(library: Library, refiner: Refiner, number: int) -> Example | None:
+def example(refiner: Refiner, library: Library, number: int) -> Example | None:
     """None unless the scene is separated in one piece."""
     scene = scene_for(refiner, number)
     heard, seen, corrections = render(scene, library), [], Refiner.corrections

@@ -74,8 +74,8 @@ class Sections:
                 ]
 
         table(
-            "Against FastMNMF2 (30 iterations), ILRMA (20), ssspy (50) and nara_wpe (3): 3 talkers, "
-            "10 s, 16 kHz. `by_place` is `cacgmm` without the search for people",
+            "Against FastMNMF2 (30 iterations), ILRMA (20), ssspy (50) and nara_wpe (3): "
+            "3 talkers, 10 s, 16 kHz. `by_place` is `cacgmm` without the search for people",
             ["channels", "call", "s", "peer", "s", "faster by"],
             (row for shape in COMPARED for row in rows(shape)),
         )

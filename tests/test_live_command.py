@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
+from metrics import joined
 from test_batch import EXAMPLE, wait_for
 from test_cli import COMMAND, in_scratch, posix  # noqa: F401
 
@@ -62,9 +63,9 @@ def check_folder(out, sound, **options):
     pieces = [stream.process(sound), stream.flush()]
     assert stream.segments
     assert np.array_equal(raw(), sound)
-    rows = [np.pad(p.sources, ((0, stream.n_sources - len(p.sources)), (0, 0))) for p in pieces]
-    tracks = {f"source_{k + 1}.wav": row for k, row in enumerate(np.hstack(rows))}
-    tracks["residual.wav"] = np.hstack([piece.residual for piece in pieces])
+    sources, residual = joined(pieces)
+    tracks = {f"source_{k + 1}.wav": row for k, row in enumerate(sources)}
+    tracks["residual.wav"] = residual
     for name, track in tracks.items():
         assert np.array_equal(soundfile.read(TAKE / name, dtype="float32")[0], track), name
     assert set(os.listdir(TAKE)) == {*tracks, "recording.wav", "segments.rttm", "result.json"}

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from conversations import Scene
-from metrics import diarization_error, match
+from metrics import diarization_error, joined, match
 from scenes import heard
 
 import unbabble
@@ -24,8 +24,7 @@ def streamed(audio, rate=RATE, cuts=None, **options):
     stream = Stream(rate, audio.shape[1], **options)
     blocks = np.split(audio, range(rate // 10, len(audio), rate // 10) if cuts is None else cuts)
     pieces = [*map(stream.process, blocks), stream.flush()]
-    sources = [np.pad(p.sources, ((0, stream.n_sources - len(p.sources)), (0, 0))) for p in pieces]
-    return stream, pieces, np.hstack(sources), np.hstack([p.residual for p in pieces])
+    return stream, pieces, *joined(pieces)
 
 
 @cache
@@ -114,6 +113,16 @@ def test_someone_who_walks_keeps_their_row():
     stream, _, sources, _ = followed(scene)
     assert stream.n_sources == 1
     assert late_scores(scene, sources, 3).min() > 12
+
+
+@pytest.mark.parametrize("seed", [3, 4, 5])
+def test_people_keep_their_rows_when_one_takes_the_others_seat(seed):
+    scene, before, after = Scene(seed, 2, reseat=True, seconds=60), 25 * RATE, 36 * RATE
+    images, sources = heard(scene).images, followed(scene)[2]
+    assert len(sources) == 2
+    scores, rows = match(images[:, after:], sources[:, after:])
+    assert rows.tolist() == match(images[:, :before], sources[:, :before])[1].tolist()
+    assert scores.mean() > 9
 
 
 def test_an_earlier_result_makes_its_talkers_known_from_their_first_word():

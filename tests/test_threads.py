@@ -10,6 +10,7 @@ import os
 import signal
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -51,6 +52,34 @@ def test_same_result_on_any_number_of_threads(repeats, options):
         np.testing.assert_array_equal(other.sources, one.sources)
         np.testing.assert_array_equal(other.images, one.images)
         assert (other.confidence, other.segments) == (one.confidence, one.segments)
+
+
+@pytest.mark.parametrize(("threads", "most", "shares"), [(1, 4, {1}), (5, 2, {2, 3}), (4, 1, {4})])
+def test_tasks_side_by_side_keep_their_order_their_threads_and_a_bound(threads, most, shares):
+    taken, ahead, workers = [], [], min(threads, most)
+    together = threading.Barrier(workers, timeout=60)
+
+    def task(number, share):
+        together.wait()
+        return number, share
+
+    def tasks():
+        for number in range(8):
+            ahead.append(number - len(taken))
+            yield partial(task, number)
+
+    threading_base.side_by_side(tasks(), taken.append, threads, most)
+    assert [number for number, _ in taken] == list(range(8))
+    assert {share for _, share in taken} == shares
+    assert max(ahead) <= workers
+
+
+def test_a_task_that_fails_ends_those_beside_it():
+    running, tasks = threading.active_count(), iter([str, lambda _: 1 / 0, *[str] * 50])
+    with pytest.raises(ZeroDivisionError):
+        threading_base.side_by_side(tasks, print, 2, 2)
+    assert len(list(tasks)) > 45
+    assert threading.active_count() <= running
 
 
 def test_concurrent_calls_equal_calls_in_turn():

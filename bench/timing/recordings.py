@@ -32,7 +32,8 @@ class Shape:
         return 1.1 / self.talkers if self.in_turn else 0.8
 
     def __str__(self) -> str:
-        return f"{self.channels} ch, {self.talkers} {'in turn' if self.in_turn else 'at once'}, {self.seconds:g} s, {self.rate} Hz"
+        talk = f"{self.talkers} {'in turn' if self.in_turn else 'at once'}"
+        return f"{self.channels} ch, {talk}, {self.seconds:g} s, {self.rate} Hz"
 
 
 def _dry(talker: int, shape: Shape, length: int) -> NDArray[np.float32]:
