@@ -140,6 +140,14 @@ def test_an_earlier_result_makes_its_talkers_known_from_their_first_word():
         Stream(RATE, 3, start_from=earlier)
 
 
+def test_an_earlier_result_whose_tracks_are_silent_keeps_its_rows():
+    earlier = unbabble.separate(np.zeros((2 * RATE, 4)), RATE, 2)
+    audio = heard(SHORT).mixture[: 6 * RATE]
+    _, _, sources, residual = streamed(audio, start_from=earlier)
+    assert len(sources) >= 2 and sources.any()
+    np.testing.assert_allclose(sources.sum(0) + residual, audio[:, 0], atol=1e-6)
+
+
 def spoil(audio, fault):
     part = audio[15 * RATE : 15 * RATE + RATE // 5]
     if fault == "dead from the start":

@@ -14,4 +14,5 @@ jobs:
     container: python:3.11-bookworm
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

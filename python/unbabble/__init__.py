@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from unbabble.methods import Cacgmm, FullRank, Hermitian, Watson
     from unbabble.output.record import Written
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Cacgmm",
     "Failed",

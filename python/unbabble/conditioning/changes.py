@@ -1,5 +1,7 @@
 """Follow every channel's gain and delay through a recording, a block of talk at a time."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -71,9 +73,10 @@ class Follower:
         for first in np.linspace(0, max(len(frames) - _BLOCK, 0), count).astype(int).tolist():
             times = frames[first : first + _BLOCK]
             if len(times := self._whole(rows[0], times)) >= _FEWEST:
-                root, *others = self._heard(rows, times)
-                pairs = [(row, times, own, root) for row, own in zip(rows[1:], others, strict=True)]
-                for_each(lambda pair: self._compare(*pair), pairs, threads)
+                compare = partial(self._compare, times, self._heard(rows[:1], times)[0])
+                for start in range(1, len(rows), threads):
+                    some = rows[start : start + threads]
+                    for_each(compare, [*zip(some, self._heard(some, times), strict=True)], threads)
 
     def _whole(self, row: int, times: NDArray[np.int64]) -> NDArray[np.int64]:
         half = self._frame // 2
@@ -83,11 +86,12 @@ class Follower:
         clocks = {row: self._clocks[row].plus(Clock(lags=(self.delays[row].last,))) for row in rows}
         return matching.spectra(self._signals, clocks, times)
 
-    def _compare(self, row: int, times: NDArray[np.int64], own: Spectra, root: Spectra) -> None:
-        whole = np.searchsorted(times, self._whole(row, times))
-        if len(whole) < _FEWEST:
+    def _compare(self, times: NDArray[np.int64], root: Spectra, heard: tuple[int, Spectra]) -> None:
+        row, own = heard
+        if len(whole := np.searchsorted(times, self._whole(row, times))) < _FEWEST:
             return
-        times, own, root = times[whole], own[whole], root[whole]
+        if len(whole) < len(times):
+            times, own, root = times[whole], own[whole], root[whole]
         second = self._frame / matching.FRAME_SECONDS
         if (delay := find_delay(own, root, times / second)) is not None:
             own, delay = in_step(own, root, delay), delay * second

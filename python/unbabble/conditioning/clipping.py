@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_ITERATIONS = 12
+_ITERATIONS = 20
 _DEPTH = 1e-3  # The last threshold on power, relative to the first.
 _HOPELESS = 0.5  # The share of clipped samples from which a frame is left alone.
 
 
 def frame_length(rate: int) -> int:
-    """About 64 ms. `declip` needs this margin around the samples that it is to repair."""
-    return 64 * round(rate / 1000)
+    """About 96 ms. `declip` needs this margin around the samples that it is to repair."""
+    return 96 * round(rate / 1000)
 
 
 def has_flat_top(samples: NDArray[np.float32], limit: float) -> bool:
@@ -24,15 +24,17 @@ def declip(
     """Repair in place the samples, counted from `start`, that sit at the (low, high) limits.
 
     Each frame alternates between shrinking its spectrum, by less each time, and putting back
-    what is known: the unclipped samples, and that the others lie beyond their limit.
+    what is known: the unclipped samples, and that the others lie beyond their limit. The middle
+    halves of the frames fade into each other.
     """
     size = frame_length(rate)
-    hop, quarter = size // 2, size // 4
+    quarter = size // 4
     clipped = np.flatnonzero((samples == limits[0]) | (samples == limits[1]))
-    firsts = np.unique((clipped + start) // hop) * hop - start - quarter
+    cells = (clipped + start) // quarter
+    firsts = np.unique([cells - 2, cells - 1]) * quarter - start
     firsts = firsts[(firsts >= 0) & (firsts + size <= len(samples))]
     window = np.sqrt(np.hanning(size + 2)[1:-1], dtype=np.float32)
-    known = samples.copy()
+    known, blend = samples.copy(), np.hanning(2 * quarter + 1)[:-1].astype(np.float32)
     for batch in range(0, len(firsts), 64):
         places = firsts[batch : batch + 64, None] + np.arange(size)
         frames = known[places]
@@ -43,7 +45,7 @@ def declip(
         estimate = (frames - centre) / scale * window
         floor, ceiling = estimate - (low & hopeful) * window, estimate + (high & hopeful) * window
         repair = (_sparsest(estimate, floor, ceiling) - estimate) * scale / window
-        samples[places[:, quarter:-quarter]] += repair[:, quarter:-quarter]
+        np.add.at(samples, places[:, quarter:-quarter], repair[:, quarter:-quarter] * blend)
 
 
 def _sparsest(

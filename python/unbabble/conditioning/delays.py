@@ -21,6 +21,7 @@ from unbabble.conditioning.probe import Spectra
 
 _BURST = 8  # Frames that are summed to find a delay.
 _LAGS, _NEAR = 1024, 80
+_AT_ONCE = 96  # Pairs of bursts, which then stay in the cache.
 _MATCHED = 5.06  # Over the median of a correlation near its peak. Chance gives up to about 3.6.
 _LEAST_DELAY, _APART_DELAY = 40e-6, 140e-6  # A head that turns does less, near and far.
 _CLEARLY = 11  # The least change, over the scatter of the matches.
@@ -89,19 +90,20 @@ def _matched_bursts(cross: Spectra) -> Matches:
     # Limited, so that many paths must agree and not two by chance.
     curves /= np.maximum(sizes, np.quantile(sizes, 0.95, axis=1, keepdims=True)) + 1e-30
     patterns = np.fft.fft(curves)[:, :N_BINS]
-    leaps = _leaps(cross, sizes.argmax(axis=1))
-    first, second = np.tril_indices(len(cross), -1)
-    products = patterns[first] * patterns.conj()[second]
-    sizes = np.abs(np.fft.ifft(products, _LAGS))
-    peaks = sizes.argmax(axis=1)
-    near = np.take_along_axis(sizes, (peaks[:, None] + np.arange(-_NEAR, _NEAR + 1)) % _LAGS, 1)
-    matched = (_MATCHED * near < near[:, [_NEAR]]).sum(axis=1) > _NEAR
-    lags = _seconds(peaks[matched])
-    # The phase at the peak gives the fraction of a sample.
-    turned = _advanced(products[matched], lags)
-    centroids = np.vecdot(np.abs(turned), _HERTZ) / np.abs(turned).sum(axis=1)
-    lags -= np.angle(turned.sum(axis=1)) / (2 * np.pi * centroids)
-    found = [*leaps, Matches(first[matched], second[matched], lags, np.ones(len(lags)))]
+    found = list(_leaps(cross, sizes.argmax(axis=1)))
+    pairs = np.array(np.tril_indices(len(cross), -1))
+    for first, second in np.array_split(pairs, pairs.shape[1] // _AT_ONCE + 1, axis=1):
+        products = patterns[first] * patterns[second].conj()
+        sizes = np.abs(np.fft.ifft(products, _LAGS))
+        peaks = sizes.argmax(axis=1)
+        near = np.take_along_axis(sizes, (peaks[:, None] + np.arange(-_NEAR, _NEAR + 1)) % _LAGS, 1)
+        matched = (_MATCHED * near < near[:, [_NEAR]]).sum(axis=1) > _NEAR
+        lags = _seconds(peaks[matched])
+        # The phase at the peak gives the fraction of a sample.
+        turned = _advanced(products[matched], lags)
+        centroids = np.vecdot(np.abs(turned), _HERTZ) / np.abs(turned).sum(axis=1)
+        lags -= np.angle(turned.sum(axis=1)) / (2 * np.pi * centroids)
+        found.append(Matches(first[matched], second[matched], lags, np.ones(len(lags))))
     return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 

@@ -10,6 +10,7 @@ from unbabble.base.arrays import around, product, runs
 from unbabble.conditioning.correlation import unit
 from unbabble.conditioning.matching import (
     BAND,
+    LOW,
     Curve,
     Matches,
     fine,
@@ -32,8 +33,8 @@ _PRECISION_DB, _STIFFNESS, _COARSE = 0.05, 12, 3
 
 def find_gain(row: Spectra, root: Spectra, *, steps_only: bool) -> tuple[Curve | None, bool]:
     """The row's gain in each frame, in dB or None if steady, and whether it moves all the time."""
-    cross = unit(row * root.conj())
-    turns, together = cross[:, _BINS].copy(), stand_together(cross)
+    turns = unit(row[:, _BINS] * root[:, _BINS].conj())
+    together = stand_together(unit(row[:, : LOW.stop] * root[:, : LOW.stop].conj()))
     levels = _decibels(row[:, _BINS], root[:, _BINS])
     matches, level = _matched_frames(turns, levels), _level(turns, levels)
     if not steps_only and (_is_restless(level, matches) or (together and _is_gated(level, turns))):

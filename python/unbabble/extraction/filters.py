@@ -21,6 +21,7 @@ _MVDR_SECONDS = 6.0  # for each filter, so that it follows a talker who moves
 _MVDR_USUAL = 0.1  # the weight of the whole window beside those
 _MVDR_DIMENSIONS = 8
 _MVDR_LOADING = 1e-4
+_MVDR_LEAST = np.float32(1e-20)  # weight, as the square of a faint mask is zero in single precision
 
 
 def extract(
@@ -69,7 +70,7 @@ def _mvdr(estimate: Estimate, microphones: Indices, threads: int) -> Tiles:
     space = Whitening.fit(estimate.x, threads, _MVDR_DIMENSIONS)
     y, mixing = space.apply(estimate.x, threads), complex_from_tiles(space.backward)[:, microphones]
     # Squared masks keep the points that two classes share out of both covariances.
-    weights = np.square(_own_masks(estimate, microphones, threads))
+    weights = np.square(_own_masks(estimate, microphones, threads)) + _MVDR_LEAST
     usual = _core.covariances(y, weights, threads) * (_MVDR_USUAL / n_frames(y))
     loading = _MVDR_LOADING * np.eye(space.dimensions, dtype=np.float32)
 

@@ -44,7 +44,10 @@ class Listener:
 
     def learn(self, samples: Sequence[tuple[Floats, Floats]], rows: tuple[int, ...]) -> None:
         """Begin with known people, from audio with their tracks and the residual."""
-        self._measure([audio for audio, _ in samples], rows)
+        self._roster.n_people = len(samples[0][1]) - 1
+        samples = [(audio, tracks) for audio, tracks in samples if audio.std(1).any()]
+        if samples:
+            self._measure([audio for audio, _ in samples], rows)
         start = -sum(audio.shape[1] for audio, _ in samples)
         for audio, tracks in samples:
             tracks = tracks * self._gains[rows[among(rows, self._task.reference)]]
@@ -53,7 +56,6 @@ class Listener:
             block.owners = block.guesses = np.array([unit.place for unit in block.units], np.intp)
             self._blocks.append(block)
             start += audio.shape[1]
-        self._roster.n_people = len(samples[0][1]) - 1
 
     def hear(
         self, start: int, audio: Floats, rows: tuple[int, ...], strange: Floats, *, keep: bool
@@ -112,8 +114,10 @@ class Listener:
         if not self._blocks:
             return None
         blocks, hop = self._blocks + self._glance, self._compass.stft.hop
-        heard = excerpts(blocks, self._roster.n_people, hop)
-        return Room.fit(*heard, self._rows, self._gains, self._task)
+        audio, tracks = excerpts(blocks, self._roster.n_people, hop)
+        if not tracks[:-1].any():
+            return None
+        return Room.fit(audio, tracks, self._rows, self._gains, self._task)
 
     def _measure(self, audio: Sequence[Floats], rows: tuple[int, ...]) -> None:
         share = min(_SAMPLE_BLOCKS / len(audio), 1)

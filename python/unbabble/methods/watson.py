@@ -18,7 +18,7 @@ from unbabble.models.watson import Sharing
 
 FOLLOWS_TURNS = False
 
-_LOCAL_ITERATIONS = 5
+_LOCAL_ITERATIONS = 8
 
 
 @dataclass(frozen=True)
