@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from unbabble.api.discovery import Job
 from unbabble.base.arrays import Floats
@@ -145,8 +144,11 @@ def separate_job(job: Job, wishes: Wishes, progress: Progress | None) -> Written
             levels, lowered = level(summary, tracks.read, settings.loudness)
             summary = replace(summary, warnings=recording.warnings + summary.warnings + lowered)
             if wishes.report:
+                from unbabble.report.page import write_page
+
                 page, rest = stage.folder / "report.html", 1 - share
-                _report(page, job, summary, tracks, recording, lambda f: notify(share + rest * f))
+                read, cores = partial(_lane, summary, tracks, recording), settings.cores
+                write_page(page, job.name, summary, read, cores, lambda f: notify(share + rest * f))
         start = recording.time_reference(summary.reference_channel)
         form = WavFormat(summary.sample_rate, settings.bits, start).later(-summary.lead)
         gains = convert(stage.folder, stems, levels, form)
@@ -158,21 +160,12 @@ def separate_job(job: Job, wishes: Wishes, progress: Progress | None) -> Written
     return record.written(folder, made, skipped=False)
 
 
-def _report(
-    page: Path,
-    job: Job,
-    summary: Summary,
-    tracks: TrackReader,
-    recording: Recording,
-    progress: Progress,
-) -> None:
-    from unbabble.report.page import write_page
-
-    def read(lane: int, start: int, stop: int) -> Floats:
-        if lane:
-            return tracks.read(lane - 1, start, stop)
-        return recording.read(
-            start - summary.lead, stop - summary.lead, [summary.reference_channel]
-        ).reshape(-1)
-
-    write_page(page, job.name, summary, read, progress)
+def _lane(
+    summary: Summary, tracks: TrackReader, recording: Recording, lane: int, start: int, stop: int
+) -> Floats:
+    """The reference channel, and then each track."""
+    if lane:
+        return tracks.read(lane - 1, start, stop)
+    return recording.read(
+        start - summary.lead, stop - summary.lead, [summary.reference_channel]
+    ).ravel()

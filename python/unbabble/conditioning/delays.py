@@ -55,7 +55,9 @@ def find_delay(row: Spectra, root: Spectra, seconds: Curve) -> Curve | None:
     least = _LEAST_DELAY if stand_together(cross) else _APART_DELAY
     if np.ptp(curve + drift * times) < max(least, _CLEARLY * scatter):
         return None
-    if not drift and not matches.bear_out(curve, least):
+    # Lost samples do not come back, so a small step there and back is the talkers' doing.
+    returns = np.ptp(curve) < _APART_DELAY and abs(curve[-1] - curve[0]) < _LEAST_DELAY / 2
+    if not drift and (returns or not matches.bear_out(curve, least)):
         return None
     delays = np.interp(seconds, times, curve)
     # The bursts around a jump may have no match, so that the curve has it early, late or in parts.

@@ -90,6 +90,7 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
             masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
         space = Whitening.fit(x, threads, most_dimensions(len(tracks) - 1))
         model = LocalGaussian.start(stft, space, space.apply(x, threads), masks, threads)
+        del masks
         return GaussianEstimate(x, refine(model, iterations))
 
     short = length < _SHORT_SECONDS * rate
@@ -105,8 +106,9 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     microphones = np.append(best, task.reference)[:, None]
     y = classes.space.apply(rough.x, threads)
     first = LocalGaussian.start(rough.stft, classes.space, y, rough.posteriors, threads)
+    del rough, y
     sources, tracks = first.n_sources, tracks_of(refine(first, half))
-    del rough, y, first
+    del first
     dimensions = min(len(audio), most_dimensions(sources))
     last = options.frame_seconds or frame_seconds(tracks[:-1], rate, dimensions, threads) * (
         _AMONG_SOUNDS if cluttered else 1

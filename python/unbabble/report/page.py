@@ -20,7 +20,7 @@ _MAX_COLUMNS = 4000
 
 
 def write_page(
-    path: Path, title: str, summary: Summary, read: Reader, progress: Progress | None = None
+    path: Path, title: str, summary: Summary, read: Reader, threads: int, progress: Progress
 ) -> None:
     """Write the page, reading the tracks in blocks."""
     picture = draw(summary, read, _MAX_COLUMNS)
@@ -47,7 +47,7 @@ def write_page(
     )
     with path.open("x", encoding="utf-8", newline="\n") as page:
         page.write(top)
-        for sound in encode(summary, read, coding, picture.peak, progress):
+        for sound in encode(summary, read, coding, picture.peak, threads, progress):
             page.writelines(markup.audio(sound, 'preload="metadata"'))
         page.write(f"\n<script>\n{_asset('page.js')}</script>\n</body>\n</html>\n")
 

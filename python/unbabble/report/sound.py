@@ -9,6 +9,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from unbabble.base.summary import Progress, Summary
+from unbabble.base.threads import for_each
 from unbabble.report.picture import Reader, read_lanes
 
 _BLOCK_SECONDS = 6
@@ -44,7 +45,12 @@ def choose_coding(summary: Summary, max_seconds: float) -> Coding:
 
 
 def encode(
-    summary: Summary, read: Reader, coding: Coding, peak: float, progress: Progress | None = None
+    summary: Summary,
+    read: Reader,
+    coding: Coding,
+    peak: float,
+    threads: int = 1,
+    progress: Progress | None = None,
 ) -> list[io.BytesIO]:
     """Sound files of the mixture, each source and the residual, all with the same gain."""
     bit_rates = [*[coding.kilobits] * (summary.n_sources + 1), coding.residual_kilobits]
@@ -58,8 +64,8 @@ def encode(
             block = _resampled(summary, read, start, coding) * np.float32(0.85 / peak)
             if start == 0 and coding.kilobits <= _HEADERLESS_KILOBITS:
                 block = block[:, _DELAY_SAMPLES:]
-            for encoder, samples in zip(encoders, np.clip(block, -1, 1), strict=True):
-                encoder.write(samples)
+            lanes = list(zip(encoders, np.clip(block, -1, 1), strict=True))
+            for_each(lambda lane: lane[0].write(lane[1]), lanes, threads)
             if progress:
                 progress(start / coding.n_samples)
     return files
