@@ -41,6 +41,13 @@ def test_people_who_take_turns_or_move_are_no_fault(scene):
     assert (rig.warnings, len(rig.stretches)) == ((), 1)
 
 
+@pytest.mark.parametrize(("until", "repaired"), [(18, False), (30, True)])
+def test_a_tiny_delay_is_a_fault_only_if_it_lasts(until, repaired):
+    audio, span = mixture(RING), slice(10 * RATE, until * RATE)
+    audio[span, 2] = np.roll(audio[:, 2], 1)[span]
+    assert any("out of step" in warning for warning in rig_of(audio).warnings) == repaired
+
+
 def test_talkers_who_were_panned_are_no_fault():
     audio = heard(PAIR).images.T @ [[1, 0.8], [0.8, 1]]
     assert rig_of(audio + noise(audio.shape, 1e-4)).warnings == ()

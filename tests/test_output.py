@@ -169,7 +169,7 @@ def test_loudness_changes_only_the_tracks_and_their_clips(audio):
 def test_the_report_plays_the_recording_and_not_the_sum_of_the_tracks(audio, monkeypatch):
     lanes = []
 
-    def write_page(path, title, summary, read, progress):
+    def write_page(path, title, summary, read, threads, progress):
         lanes.extend(read(lane, 5, 900) for lane in range(4))
 
     monkeypatch.setattr("unbabble.report.page.write_page", write_page)

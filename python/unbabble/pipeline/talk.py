@@ -12,7 +12,7 @@ from unbabble.dsp.stft import TOP_HZ
 from unbabble.places.excerpts import Span
 
 _BUDGET = 100e6  # floats for the audio of one fit and its spectrogram
-_LONGER = 1.5  # a part may be, than the usual one
+_ROOM = 2.5  # times the usual length: a part may be longer, and threads do not share freed memory
 _MOST_AT_ONCE = 4  # more would wait for Python's lock
 _SHORTEST_SECONDS = 0.2  # of a stretch that can be fitted
 
@@ -46,7 +46,7 @@ class Talk:
 
     def at_once(self, seconds: float) -> int:
         """How many parts of about this length may be fitted side by side."""
-        return min(max(int(self.most_seconds / (_LONGER * seconds)), 1), _MOST_AT_ONCE)
+        return min(max(int(self.most_seconds / (_ROOM * seconds)), 1), _MOST_AT_ONCE)
 
     def position(self, samples: ArrayLike) -> NDArray[np.float64]:
         """Where the recording's samples are in the talk."""

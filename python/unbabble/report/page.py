@@ -20,7 +20,12 @@ _MAX_COLUMNS = 4000
 
 
 def write_page(
-    path: Path, title: str, summary: Summary, read: Reader, threads: int, progress: Progress
+    path: Path,
+    title: str,
+    summary: Summary,
+    read: Reader,
+    threads: int = 1,
+    progress: Progress | None = None,
 ) -> None:
     """Write the page, reading the tracks in blocks."""
     picture = draw(summary, read, _MAX_COLUMNS)
