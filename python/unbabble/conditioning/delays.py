@@ -56,12 +56,12 @@ def find_delay(row: Spectra, root: Spectra, seconds: Curve) -> Curve | None:
     if np.ptp(curve + drift * times) < max(least, _CLEARLY * scatter):
         return None
     # Lost samples do not come back, so a small step there and back is the talkers' doing.
-    returns = np.ptp(curve) < _APART_DELAY and abs(curve[-1] - curve[0]) < _LEAST_DELAY / 2
+    steps = np.abs(np.diff(curve))
+    returns = _LEAST_DELAY < steps.max() < _APART_DELAY and abs(curve[-1] - curve[0]) < _LEAST_DELAY
     if not drift and (returns or not matches.bear_out(curve, least)):
         return None
     delays = np.interp(seconds, times, curve)
     # The bursts around a jump may have no match, so that the curve has it early, late or in parts.
-    steps = np.abs(np.diff(curve))
     doubtful = around(steps > _LEAST_DELAY, 1).any(axis=1)
     doubtful |= around(steps > _LEAP / 3, 4).any(axis=1)
     for first, last in runs(np.asarray(doubtful)).tolist():
