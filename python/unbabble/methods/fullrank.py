@@ -123,7 +123,8 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
         stft = Stft.lasting(seconds, rate, overlap)
         tracks = tracks_of(restart(tracks, stft, half, mend=searching and not stage).model)
         turns = turns and turns.heard_in(tracks)
-    overlap = 3 if easy and not short else 4
+    # A short recording needs all the frames that it can give.
+    overlap = (4 if easy else 6) if short else (3 if easy else 4)
     estimate = restart(tracks, Stft.lasting(last, rate, overlap), iterations)
 
     model = estimate.model
