@@ -84,12 +84,10 @@ def count_scene(speakers: Speakers, scene: Scene) -> Count:
     return Count(scene.talkers, result.n_sources, result.confidence)
 
 
-def print_counting(counts: Sequence[Count]) -> None:
+def print_counting(counts: Sequence[Count], per_room: int = 1) -> None:
     true, found, confidence = map(np.array, zip(*counts, strict=True))
     right, answers = true == found, range(max(true.max(), found.max()) + 1)
-    rooms = np.array(
-        [right[i:][:SCENES_PER_ROOM].mean() for i in range(0, len(right), SCENES_PER_ROOM)]
-    )
+    rooms = np.array([right[i:][:per_room].mean() for i in range(0, len(right), per_room)])
     table(
         f"Counting: {right.mean():.1%} right in {len(counts)} scenes, with a standard error of "
         f"{rooms.std() / max(len(rooms) - 1, 1) ** 0.5:.1%} over {len(rooms)} rooms",
@@ -147,7 +145,7 @@ def main() -> None:
         for name, scenes in scored.items():
             print_suite(name, methods, list(scenes))
         if to_count:
-            print_counting(list(counts))
+            print_counting(list(counts), SCENES_PER_ROOM)
     finally:
         pool.shutdown(cancel_futures=True)
 

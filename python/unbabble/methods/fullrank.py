@@ -33,6 +33,7 @@ _QUICK_MIXTURE = replace(_MIXTURE, iterations=6)
 _BLOCK_ITERATIONS = 6
 _SURPLUS = 8
 _SHORT_SECONDS = 20
+_AMPLE = 5  # dimensions, in which a long window of conversation gains nothing from a middle stage
 _CROWDED, _CROWDED_IF_SHORT = 1.6, 1.4  # sources at once, on average
 # A small array cannot tell where a thump or a bass note comes from, but it is below any voice.
 _LOWEST_VOICE_HZ = 90
@@ -116,7 +117,7 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
     stages = [(middle, 3), (last, 2), (middle, 3)]
     if easy:
-        stages = [(middle, 2)] * (short or cluttered)
+        stages = [(middle, 2)] * (short or cluttered or dimensions < _AMPLE)
     if task.dry and last > _RINGING_SECONDS and not options.frame_seconds:
         stages, last = stages * (not easy), _DRY_SECONDS
     for stage, (seconds, overlap) in enumerate(stages):

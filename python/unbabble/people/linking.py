@@ -18,7 +18,7 @@ _PLAIN = 0.99
 # A group is linked when it is this likely to be spare. Joining two people is the worse error, so
 # in a recording of one block, which gives little evidence, the places are believed more.
 _SPARE, _SPARE_IN_ONE_BLOCK = 0.55, 0.88
-_SCRAP_SECONDS, _SPARE_SCRAP = 3.0, 0.45  # over several blocks: joining so little does less harm
+_SCRAP_SECONDS, _SPARE_SCRAP = 5.0, 0.45  # over several blocks: joining so little does less harm
 _DOUBTFUL_VOICE = 0.55
 _SHORTEST_WORD = 0.25  # seconds. A group with less sound is always spare.
 _NEXT = 0.65  # of the groups this likely to be spare, the one with the best link goes first
