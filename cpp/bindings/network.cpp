@@ -13,8 +13,8 @@ py::array py_convolve(const py::array& x, const py::array& weights, const py::ar
   const auto taps =
       view<const float, 3>("weights", weights, {kAny, inputs, residual ? inputs : kAny});
   const Index outputs = taps.shape[2];
-  require(taps.shape[0] % 2 == 1,
-          "weights must have an odd number of taps, not " + std::to_string(taps.shape[0]));
+  require(taps.shape[0] == 1 || taps.shape[0] == 3,
+          "weights must have 1 or 3 taps, not " + std::to_string(taps.shape[0]));
   require_range("dilation", dilation, 1, kMaxDilation);
   const Convolution layer{.weights = taps,
                           .bias = view<const float, 1>("bias", bias, {outputs}),

@@ -51,62 +51,76 @@ Index add_sandwich(Index m, const Vec* g, Vec* r) {
 template <class Channels>
 DroppedUpdates iterate(Channels m, Lanes lanes, const LocalGaussianProblem& problem) {
   constexpr Index kFrames = kChunk<Channels>;
-  const Index frames = problem.power.shape[1];
-  const Index classes = problem.power.shape[2];
+  // Copies, as a vector's store could change anything that a reference leads to.
+  const ConstTiles observations = problem.observations;
+  const Tiles power = problem.power;
+  const Index frames = power.shape[1];
+  const Index classes = power.shape[2];
   const Index noise = classes - 1;
+  const Index size = padded(m * m);
   TotalCovariance<Channels> model(m, lanes, problem.covariance);
-  const Index size = model.size();
   Buffer forms(model.spatial(0), model.spatial(0) + classes * size);
   for (Index k = 0; k < classes; ++k) double_off_diagonal(m, &forms[k * size]);
   Buffer gradients = zeros(classes * size);
   Buffer features = zeros(2 * kFrames * size);  // S^-1 of each frame, then G of each
-  Vec* const gradient = &features[kFrames * size];
+  Vec* const inverse = features.data();
+  Vec* const gradient = inverse + kFrames * size;
+  Vec* const powers = &model.power(0, 0);
   std::array<Vec, kMaxClasses * 2 * kFrames> traces;
   std::array<Vec, kMaxClasses> mass;
   mass.fill(kTiny);
   DroppedUpdates dropped;
 
   for (Index first = 0; first < frames; first += kFrames) {
-    model.factorise_chunk(problem.power, first, features.data());
+    model.factorise_chunk(power, first, inverse);
     std::array<Vec, kFrames> sounding;  // digital silence says nothing about the room
+    // Short loops let the processor overlap the frames' chains of dependent steps.
+    std::array<Column<Channels>, kFrames> solved;
     UNBABBLE_ROLLED
     for (Index c = 0; c < kFrames; ++c) {
       Column<Channels> y;
-      Vec* inverse = &features[c * size];
-      load_column(m, lanes, problem.observations, first + c, y.data());
+      load_column(m, lanes, observations, first + c, y.data());
       sounding[c] = xsimd::select(y[0].norm() > 0.F, Vec(1.F), Vec(0.F));
-      solve(m, inverse, y.data());
-      invert_factors(m, inverse);
-      Packed<Channels> observed;
-      outer(m, y.data(), observed.data());
-      for (Index d = 0; d < m * m; ++d) gradient[c * size + d] = observed[d] - inverse[d];
+      solve(m, inverse + c * size, y.data());
+      for (Index i = 0; i < m; ++i) solved[c][i] = y[i];
     }
-    multiply<false>({forms.data(), size, 1}, {features.data(), 1, size}, classes, m * m,
-                    2 * kFrames, traces.data());
+    UNBABBLE_ROLLED
+    for (Index c = 0; c < kFrames; ++c) invert_factors(m, inverse + c * size);
+    UNBABBLE_ROLLED
+    for (Index c = 0, at = 0; c < kFrames; ++c, at += size) {
+      Packed<Channels> observed;
+      outer(m, solved[c].data(), observed.data());
+      for (Index d = 0; d < m * m; ++d) gradient[at + d] = observed[d] - inverse[at + d];
+    }
+    multiply<false>({forms.data(), size, 1}, {inverse, 1, size}, classes, m * m, 2 * kFrames,
+                    traces.data());
+    const Index count = std::min(kFrames, frames - first);
     for (Index k = 0; k < classes; ++k) {
       Vec total = mass[k];
-      const Index count = std::min(kFrames, frames - first);
+      float* const amplitude = power.at(lanes.tile, first, k, lanes.first);
       UNBABBLE_ROLLED
       for (Index c = 0; c < count; ++c) {
-        Vec& v = model.power(c, k);
+        const Vec v = powers[c * classes + k];
         const Vec expected = xsimd::max(traces[2 * k * kFrames + c], Vec(1e-12F));
-        // Where S is too near singular for float32, v stays: one NaN would reach every bin via H.
-        const Vec change = traces[(2 * k + 1) * kFrames + c] / expected;
-        const auto sound = xsimd::abs(change) < 1e20F;
-        if (!xsimd::all(sound)) dropped.powers += count_false(sound);
-        const Vec ratio = 1.F + xsimd::select(sound, change, Vec(0.F));
         if (k != noise) {
-          const Vec power = v * xsimd::max(ratio, Vec(1e-3F));
-          lanes.store(problem.power, first + c, k, xsimd::sqrt(xsimd::min(power, Vec(1e8F))));
+          Vec change = traces[(2 * k + 1) * kFrames + c] / expected;
+          // Where S is too near singular for float32, v stays: one NaN would reach every bin via H.
+          if (const auto sound = xsimd::abs(change) < 1e20F; !xsimd::all(sound)) [[unlikely]] {
+            dropped.powers += count_false(sound);
+            change = xsimd::select(sound, change, Vec(0.F));
+          }
+          const Vec updated = v * xsimd::max(1.F + change, Vec(1e-3F));
+          xsimd::sqrt(xsimd::min(updated, Vec(1e8F)))
+              .store_unaligned(amplitude + c * classes * kTile);
         }
         const Vec weight = v * expected * sounding[c];
         total += weight;
-        v *= weight;
+        powers[c * classes + k] = v * weight;
       }
       mass[k] = total;
     }
     if (problem.learn_covariance) {
-      multiply<true>({&model.power(0, 0), 1, classes}, {gradient, size, 1}, classes, kFrames, size,
+      multiply<true>({powers, 1, classes}, {gradient, size, 1}, classes, kFrames, size,
                      gradients.data());
     }
   }
@@ -122,8 +136,8 @@ DroppedUpdates iterate(Channels m, Lanes lanes, const LocalGaussianProblem& prob
     scale(m, r, 1.F / level);
     lanes.store_row(problem.covariance, k, r);
     if (k != noise) continue;
-    const Vec power = xsimd::max(lanes.load(problem.power, 0, k) * level, Vec(1e-12F));
-    for (Index t = 0; t < frames; ++t) lanes.store(problem.power, t, k, power);
+    const Vec steady = xsimd::max(lanes.load(power, 0, k) * level, Vec(1e-12F));
+    for (Index t = 0; t < frames; ++t) lanes.store(power, t, k, steady);
   }
   return dropped;
 }

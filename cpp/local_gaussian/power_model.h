@@ -76,33 +76,39 @@ class PowerModel {
   Row* part(Index group, Index k) { return &parts_[(group * sources_ + k) * (frames_ + 1)]; }
 
   void smooth_amplitude(Index tile, Index k) {
-    const Index count = frames_ * sources_;
-    const float* lower = &edges_[(tile > 0 ? 2 * tile - 1 : 0) * count + k];
-    const float* upper = &edges_[std::min(2 * tile + 2, 2 * tiles_ - 1) * count + k];
+    const Index frames = frames_;
+    const Index sources = sources_;
+    const Index step = (sources + 1) * kTile;
+    const float* lower = &edges_[(tile > 0 ? 2 * tile - 1 : 0) * frames * sources + k];
+    const float* upper = &edges_[std::min(2 * tile + 2, 2 * tiles_ - 1) * frames * sources + k];
+    float* const amplitude = power_.at(tile, 0, k);
     const auto lowest = Vec::batch_bool_type::from_mask(1);
     const auto highest = Vec::batch_bool_type::from_mask(std::uint64_t{1} << (kWidth - 1));
 
     const auto over_bins = [&](Index t) {
-      const float* row = power_.at(tile, t, k);
+      const float* row = amplitude + t * step;
       Row out;
-      for (Index first = 0; first < kTile; first += kWidth) {
-        const Vec here = Vec::load_unaligned(row + first);
-        const Vec under(first > 0 ? row[first - 1] : lower[t * sources_]);
-        const Vec over(first + kWidth < kTile ? row[first + kWidth] : upper[t * sources_]);
-        const Vec sides = xsimd::select(lowest, under, xsimd::rotate_right<1>(here)) +
-                          xsimd::select(highest, over, xsimd::rotate_left<1>(here));
-        out[first / kWidth] = sides * kAcrossBins + here * (1 - 2 * kAcrossBins);
+      for (Index i = 0; i < kParts; ++i) {
+        const float* at = row + i * kWidth;
+        const Vec here = Vec::load_unaligned(at);
+        const Vec under =
+            i > 0 ? Vec::load_unaligned(at - 1)
+                  : xsimd::select(lowest, Vec(lower[t * sources]), xsimd::rotate_right<1>(here));
+        const Vec over = i + 1 < kParts ? Vec::load_unaligned(at + 1)
+                                        : xsimd::select(highest, Vec(upper[t * sources]),
+                                                        xsimd::rotate_left<1>(here));
+        out[i] = (under + over) * kAcrossBins + here * (1 - 2 * kAcrossBins);
       }
       return out;
     };
     Row earlier = over_bins(0);
     Row now = earlier;
-    for (Index t = 0; t < frames_; ++t) {
-      const Row later = t + 1 < frames_ ? over_bins(t + 1) : now;
+    for (Index t = 0; t < frames; ++t) {
+      const Row later = t + 1 < frames ? over_bins(t + 1) : now;
       for (Index i = 0; i < kParts; ++i) {
         const Vec blend = earlier[i] * kFromEarlier + later[i] * kFromLater +
                           now[i] * (1 - kFromEarlier - kFromLater);
-        blend.store_unaligned(power_.at(tile, t, k, i * kWidth));
+        blend.store_unaligned(amplitude + t * step + i * kWidth);
       }
       earlier = now;
       now = later;

@@ -121,7 +121,7 @@ Buffer weighted_sums(Channels m, Lanes lanes, ConstTiles x, Index classes, const
 // a^H b
 XSIMD_INLINE Complex inner(Index m, const Complex* a, const Complex* b) {
   Complex sum = complex_zero();
-  for (Index i = 0; i < m; ++i) sum.add_product(a[i].conj(), b[i]);
+  for (Index i = 0; i < m; ++i) sum.add_inner(a[i], b[i]);
   return sum;
 }
 
@@ -130,9 +130,8 @@ template <class Channels>
 XSIMD_INLINE void apply(Channels m, const Vec* h, const Complex* z, Complex* y) {
   for (Index i = 0; i < m; ++i) {
     Complex sum = z[i] * h[i * m + i];
-    for (Index j = 0; j < m; ++j) {
-      if (j != i) sum.add_product(entry(m, h, i, j), z[j]);
-    }
+    for (Index j = 0; j < i; ++j) sum.add_product(below(m, h, i, j), z[j]);
+    for (Index j = i + 1; j < m; ++j) sum.add_inner(below(m, h, j, i), z[j]);
     y[i] = sum;
   }
 }
@@ -147,7 +146,7 @@ XSIMD_INLINE void factorise(Channels m, Vec* h) {
     const Vec floor = xsimd::fma(pivot, Vec(1e-6F), Vec(kTiny));
     for (Index j = 0; j < i; ++j) {
       row[j] = below(m, h, i, j);
-      for (Index l = 0; l < j; ++l) row[j].subtract_product(row[l], below(m, h, j, l).conj());
+      for (Index l = 0; l < j; ++l) row[j].subtract_inner(below(m, h, j, l), row[l]);
       const Complex factor = row[j] * h[j * m + j];
       set_below(m, h, i, j, factor);
       pivot = xsimd::fnma(factor.im, row[j].im, xsimd::fnma(factor.re, row[j].re, pivot));
@@ -178,7 +177,7 @@ XSIMD_INLINE void solve(Channels m, const Vec* factors, Complex* z) {
   for (Index step = 0; step < m; ++step) {
     const Index i = m - 1 - step;
     z[i] = z[i] * factors[i * m + i];
-    for (Index j = i + 1; j < m; ++j) z[i].subtract_product(below(m, factors, j, i).conj(), z[j]);
+    for (Index j = i + 1; j < m; ++j) z[i].subtract_inner(below(m, factors, j, i), z[j]);
   }
 }
 
@@ -186,21 +185,23 @@ XSIMD_INLINE void solve(Channels m, const Vec* factors, Complex* z) {
 // upper triangular, which gives each column from those to its right.
 template <class Channels>
 XSIMD_INLINE void invert_factors(Channels m, Vec* h) {
-  for (Index step = 1; step < m; ++step) {
+  for_channels(m, [&](Index step) {
     const Index j = m - 1 - step;
     Column<Channels> factor;
     for (Index i = j + 1; i < m; ++i) factor[i] = below(m, h, i, j);
     Vec diagonal = h[j * m + j];
-    for (Index i = j + 1; i < m; ++i) {
-      Complex sum = factor[i] * -h[i * m + i];
-      for (Index l = j + 1; l < m; ++l) {
-        if (l != i) sum.subtract_product(entry(m, h, i, l), factor[l]);
-      }
+    for_channels(m, [&](Index i) {
+      if (i <= j) return;
+      Complex sum = complex_zero();
+      sum.re = xsimd::fnma(factor[i].re, h[i * m + i], sum.re);
+      sum.im = xsimd::fnma(factor[i].im, h[i * m + i], sum.im);
+      for (Index l = j + 1; l < i; ++l) sum.subtract_product(below(m, h, i, l), factor[l]);
+      for (Index l = i + 1; l < m; ++l) sum.subtract_inner(below(m, h, l, i), factor[l]);
       set_below(m, h, i, j, sum);
       diagonal = xsimd::fnma(sum.im, factor[i].im, xsimd::fnma(sum.re, factor[i].re, diagonal));
-    }
+    });
     h[j * m + j] = diagonal;
-  }
+  });
 }
 
 }  // namespace UNBABBLE_ISA

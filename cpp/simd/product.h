@@ -32,7 +32,7 @@ XSIMD_INLINE void multiply_rows(Strided a, Strided b, Index inner, Index columns
     for (Index i = 0; i < Rows; ++i) {
       for (Index j = 0; j < kColumns; ++j) sum[i][j] = Add ? out[i * columns + first + j] : 0.F;
     }
-    UNBABBLE_ROLLED
+    UNBABBLE_UNROLLED_4
     for (Index l = 0; l < inner; ++l) {
       for (Index j = 0; j < kColumns; ++j) {
         const Vec right = b(l, first + j);

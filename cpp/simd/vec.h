@@ -14,9 +14,11 @@
 #ifdef __GNUC__
 #define UNBABBLE_ROLLED _Pragma("GCC unroll 1")
 #define UNBABBLE_UNROLLED_4 _Pragma("GCC unroll 4")
+#define UNBABBLE_UNROLLED_8 _Pragma("GCC unroll 8")
 #else
 #define UNBABBLE_ROLLED
 #define UNBABBLE_UNROLLED_4
+#define UNBABBLE_UNROLLED_8
 #endif
 
 namespace unbabble {
@@ -53,6 +55,16 @@ struct Complex {
   void subtract_product(const Complex& a, const Complex& b) {
     re = xsimd::fma(a.im, b.im, xsimd::fnma(a.re, b.re, re));
     im = xsimd::fnma(a.im, b.re, xsimd::fnma(a.re, b.im, im));
+  }
+  // this += conj(a) b. Compilers do not fold the sign of conj() into the products.
+  void add_inner(const Complex& a, const Complex& b) {
+    re = xsimd::fma(a.im, b.im, xsimd::fma(a.re, b.re, re));
+    im = xsimd::fnma(a.im, b.re, xsimd::fma(a.re, b.im, im));
+  }
+  // this -= conj(a) b
+  void subtract_inner(const Complex& a, const Complex& b) {
+    re = xsimd::fnma(a.im, b.im, xsimd::fnma(a.re, b.re, re));
+    im = xsimd::fma(a.im, b.re, xsimd::fnma(a.re, b.im, im));
   }
 };
 
@@ -105,6 +117,18 @@ template <class Channels>
 inline constexpr Index kCapacity = kMaxChannels;
 template <Index M>
 inline constexpr Index kCapacity<Fixed<M>> = M;
+
+// Calls body(i) for each channel. Unless a constant count is unrolled by force, the loops in the
+// body whose bounds depend on i stay rolled, and their matrices stay in memory.
+template <class Channels, class Body>
+XSIMD_INLINE void for_channels(Channels m, const Body& body) {
+  if constexpr (kCapacity<Channels> <= 8) {
+    UNBABBLE_UNROLLED_8
+    for (Index i = 0; i < kCapacity<Channels>; ++i) body(i);
+  } else {
+    for (Index i = 0; i < m; ++i) body(i);
+  }
+}
 
 #ifndef UNBABBLE_MOST_FIXED  // lowered where compile time matters more than speed
 #define UNBABBLE_MOST_FIXED 8

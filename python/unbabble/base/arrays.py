@@ -22,6 +22,13 @@ def around(values: NDArray[Any], reach: int) -> NDArray[Any]:
     return sliding_window_view(padded, 2 * reach + 1, axis=-1)
 
 
+def zero_padded(values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Along the last axis. NumPy's FFT takes several rows at once only if it need not pad them."""
+    out = np.zeros((*values.shape[:-1], size), values.dtype)
+    out[..., : values.shape[-1]] = values
+    return out
+
+
 def runs(active: NDArray[np.bool_], longest_gap: float = 0) -> Indices:
     """(run, start and stop) of the true stretches, with short gaps between them closed."""
     edges = np.flatnonzero(np.diff(active, prepend=False, append=False))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.base.arrays import around, product, runs
+from unbabble.base.arrays import around, product, runs, zero_padded
 from unbabble.conditioning.clock import phasors
 from unbabble.conditioning.correlation import unit
 from unbabble.conditioning.matching import (
@@ -85,18 +85,18 @@ def _advanced(spectra: Spectra, delays: Curve) -> Spectra:
 
 def _matched_bursts(cross: Spectra) -> Matches:
     """Compare the reflections alone: to the direct path, a new talker is just a new delay."""
-    curves = np.fft.ifft(cross * np.hanning(N_BINS).astype(np.float32) ** 0.5, _LAGS)
+    curves = np.fft.ifft(zero_padded(cross * np.hanning(N_BINS).astype(np.float32) ** 0.5, _LAGS))
     sizes = np.abs(curves)
     strong = np.tile(sizes > 0.5 * sizes.max(axis=1, keepdims=True), 3)
     curves[around(strong, 8)[:, _LAGS:-_LAGS].any(axis=2)] = 0
     # Limited, so that many paths must agree and not two by chance.
     curves /= np.maximum(sizes, np.quantile(sizes, 0.95, axis=1, keepdims=True)) + 1e-30
-    patterns = np.fft.fft(curves)[:, :N_BINS]
+    patterns = np.fft.fft(curves, norm="ortho")[:, :N_BINS]
     found = list(_leaps(cross, sizes.argmax(axis=1)))
     pairs = np.array(np.tril_indices(len(cross), -1))
     for first, second in np.array_split(pairs, pairs.shape[1] // _AT_ONCE + 1, axis=1):
         products = patterns[first] * patterns[second].conj()
-        sizes = np.abs(np.fft.ifft(products, _LAGS))
+        sizes = np.abs(np.fft.ifft(zero_padded(products, _LAGS)))
         peaks = sizes.argmax(axis=1)
         near = np.take_along_axis(sizes, (peaks[:, None] + np.arange(-_NEAR, _NEAR + 1)) % _LAGS, 1)
         matched = (_MATCHED * near < near[:, [_NEAR]]).sum(axis=1) > _NEAR

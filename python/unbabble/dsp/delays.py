@@ -3,7 +3,7 @@
 import numpy as np
 
 from unbabble import _core
-from unbabble.base.arrays import Complexes, Floats
+from unbabble.base.arrays import Complexes, Floats, zero_padded
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import TILE, Tiles, to_tiles
 from unbabble.dsp.whitening import Whitening
@@ -12,7 +12,8 @@ from unbabble.dsp.whitening import Whitening
 def peak_delays(cross_spectra: Complexes, stft: Stft) -> Floats:
     """(bin, class, channel) -> (class, channel): where each cross-correlation peaks, in seconds."""
     size = 1 << (4 * len(cross_spectra) - 1).bit_length()
-    correlations = np.fft.irfft(cross_spectra.transpose(1, 2, 0), size, norm="ortho")
+    spectra = zero_padded(cross_spectra.transpose(1, 2, 0), size // 2 + 1)
+    correlations = np.fft.irfft(spectra, norm="ortho")
     peak = correlations.argmax(2)
     around = np.take_along_axis(correlations, (peak[..., None] + np.arange(-1, 2)) % size, 2)
     before, top, after = around.transpose(2, 0, 1)

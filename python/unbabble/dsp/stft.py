@@ -15,7 +15,7 @@ from unbabble.base.threads import for_each
 from unbabble.dsp.tiles import TILE, Tiles, tile_count
 
 TOP_HZ = 24000  # nothing above is speech, and it would take most of the memory at high rates
-_BATCH_SAMPLES = 1 << 17  # transformed at once, so that they stay in the cache
+_BATCH_SAMPLES = 1 << 18  # transformed at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)

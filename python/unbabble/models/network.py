@@ -18,7 +18,7 @@ _BLOCK_STEPS = 1024  # run at once, which bounds the memory of the hidden layers
 class Layer:
     """``y[t] = bias + Σ_k x[t + (k − taps // 2) · dilation] weights[k]``, with zeros outside x."""
 
-    weights: Floats  # (tap, input, output)
+    weights: Floats  # (tap, input, output), with 1 or 3 taps
     bias: Floats  # (output,)
     dilation: int = 1
     rectify: bool = False

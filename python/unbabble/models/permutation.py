@@ -54,8 +54,9 @@ def mend(masks: Tiles, sources: int, bin_hz: float, options: Sweep, threads: int
     order = align(own, len(own) * TILE, bin_hz, options, threads)
     orders, counts = np.unique(order[: -(-len(order) // 2)], axis=0, return_counts=True)
     order = order[:, np.argsort(orders[counts.argmax()])]
-    lanes = order.reshape(len(own), TILE, sources).transpose(0, 2, 1)[:, None]
-    masks[:, :, :sources] = np.take_along_axis(own, lanes, axis=2)
+    bins, slots = np.nonzero(order != np.arange(sources))
+    tiles, lanes = np.divmod(bins, TILE)
+    masks[tiles, :, slots, lanes] = own[tiles, :, order[bins, slots], lanes]
 
 
 def reorder(rows: Tiles, order: Order) -> Tiles:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from unbabble.base.arrays import Floats
+from unbabble.base.arrays import Floats, around, runs
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles
 from unbabble.models.classifier import Classifier
@@ -58,14 +58,20 @@ class Brief:
 
     def taken_from(self, tracks: Floats, threads: int) -> Floats:
         """The tracks without these places, which get new ones before the last, the residual."""
-        x = self.stft.forward(tracks, threads)
-        masks = self.masks[np.minimum(np.arange(len(x)), len(self.masks) - 1)]
-        points = x.reshape(*x.shape[:2], len(tracks), 2, -1)
-        taken = points.sum(2, keepdims=True) * masks[:, :, :, None]
-        points *= 1 - masks.sum(2)[:, :, None, None]
-        points = np.concatenate([points[:, :, :-1], taken, points[:, :, -1:]], axis=2)
-        spectra = points.reshape(*x.shape[:2], -1, x.shape[3])
-        return self.stft.inverse(spectra, tracks.shape[1], threads)
+        stft, count = self.stft, len(self.belief)
+        out = np.insert(tracks, [-1] * count, 0, axis=0)
+        heard = around(self.masks.any((0, 2, 3)), stft.overlap).any(1)
+        for first, last in runs(np.asarray(heard)).tolist():
+            span = slice(first * stft.hop, (last - 1) * stft.hop)
+            x = stft.forward(tracks[:, span], threads)
+            masks = self.masks[np.minimum(np.arange(len(x)), len(self.masks) - 1), first:last]
+            points = x.reshape(*x.shape[:2], len(tracks), 2, -1)
+            taken = points.sum(2, keepdims=True) * masks[:, :, :, None]
+            points *= -masks.sum(2)[:, :, None, None]
+            points = np.concatenate([points[:, :, :-1], taken, points[:, :, -1:]], axis=2)
+            spectra = points.reshape(*x.shape[:2], -1, x.shape[3])
+            out[:, span] += stft.inverse(spectra, out[:, span].shape[1], threads)
+        return out
 
     def weights(self) -> Floats:
         """(band, place, frame). A band without bins follows the nearest."""
