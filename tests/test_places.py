@@ -9,8 +9,12 @@ import numpy as np
 import pytest
 from conversations import Library, Scene, render
 
+from unbabble import blocks
+from unbabble.dsp.stft import Stft
+from unbabble.dsp.tiles import to_tiles
 from unbabble.models.classifier import Classifier
 from unbabble.places import FIRST_CLASSES, RULE, find_places
+from unbabble.places.brief import Brief
 from unbabble.places.candidates import Candidates
 from unbabble.places.features import describe
 
@@ -109,3 +113,18 @@ def test_a_fitted_rule_learns_the_truth_and_survives_its_file(tmp_path):
     classifiers.write(rule, {}, tmp_path / "rule.json")
     features = {"offset": np.array([100, 130]), "noise": np.zeros(2)}
     np.testing.assert_allclose(Classifier.read(tmp_path / "rule.json")(features), [0, 1], atol=0.05)
+
+
+@pytest.mark.parametrize("moments", [(0, 90), (40, 50), (40, 66), (30, 146)])
+def test_brief_places_take_their_masks_of_the_tracks(moments):
+    rng, stft = np.random.default_rng(0), Stft(16000, 384, 2)
+    tracks = rng.standard_normal((3, 64001), np.float32)
+    masks = np.zeros((stft.bins, stft.frames(64001), 2), np.float32)
+    for place, start in enumerate(moments):
+        moment = masks[:, start : start + 23, place]
+        moment[:] = rng.random(moment.shape) / 2
+    found = Brief(stft, to_tiles(masks), np.ones(2, np.float32)).taken_from(tracks, 1)
+    x = blocks.stft(tracks.T, stft.size, overlap=2)
+    left, taken = x * (1 - masks.sum(2, keepdims=True)), x.sum(2, keepdims=True) * masks
+    expected = blocks.istft(np.dstack([left[..., :2], taken, left[..., 2:]]), 64001, overlap=2)
+    np.testing.assert_allclose(found, expected.T, atol=1e-5)

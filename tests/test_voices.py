@@ -178,6 +178,11 @@ def test_plain_layer_matches_reference(frames, taps):
     assert case.disagreement(case.run(), case.expected()) is None
 
 
+def test_a_layer_of_five_taps_is_refused():
+    with pytest.raises(ValueError, match="1 or 3 taps"):
+        convolve(Problem(37, 20, 19, 3), 5).run()
+
+
 def test_models_are_small_and_credit_their_data():
     folder = features.SPEECH.parent
     assert 5e5 < sum(path.stat().st_size for path in folder.parent.rglob("*.npz")) < 1e6
