@@ -1,5 +1,6 @@
 """Many recordings: finding them, and sharing them out among threads, processes and Dask."""
 
+import filecmp
 import json
 import multiprocessing
 import os
@@ -241,4 +242,4 @@ def test_dask_cluster_survives_losing_a_worker():
     alone = separate_file("in/a.wav", "alone")
     for name in names:
         assert json.loads(Path("out", name, "result.json").read_text())["n_sources"] > 0
-        assert Path("out", name, "source_1.wav").read_bytes() == alone.tracks[0].read_bytes()
+        assert filecmp.cmp(Path("out", name, "source_1.wav"), alone.tracks[0], shallow=False)

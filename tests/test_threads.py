@@ -8,7 +8,9 @@ import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
@@ -80,6 +82,18 @@ def test_a_task_that_fails_ends_those_beside_it():
         threading_base.side_by_side(tasks, print, 2, 2)
     assert len(list(tasks)) > 45
     assert threading.active_count() <= running
+
+
+def test_a_profiler_that_keeps_frames_changes_nothing():
+    """Dask's workers run one. It stops NumPy from reusing a large array that was just returned."""
+    audio, frames = mixture(8), deque(maxlen=3)
+    plain = unbabble.separate(audio, RATE, threads=1).sources
+    sys.setprofile(lambda frame, event, _: event == "return" and frames.append(frame))
+    try:
+        watched = unbabble.separate(audio, RATE, threads=1).sources
+    finally:
+        sys.setprofile(None)
+    np.testing.assert_array_equal(watched, plain)
 
 
 def test_concurrent_calls_equal_calls_in_turn():

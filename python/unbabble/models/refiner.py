@@ -100,11 +100,13 @@ class View:
         phase = own * (1 / size)
         back = phase.conj()
         turn = np.exp(bins * np.complex64(-2j * np.pi / self._refiner.overlap))
+        # New arrays come first. NumPy would swap them there to reuse them, unless a profiler holds
+        # on to them, and a complex product's rounding depends on the order.
         pairs = (
             rest * back * (1 / np.sqrt(against)),
             hint * back * (1 / np.sqrt(doubt)),
-            phase * np.roll(back, 1, 0) * turn,  # the frequency within the bin
-            phase * np.roll(back, 1, 1),  # the time within the frame
+            np.roll(back, 1, 0) * phase * turn,  # the frequency within the bin
+            np.roll(back, 1, 1) * phase,  # the time within the frame
         )
         others = np.abs(self._total[frames] - power)
         features = [

@@ -60,7 +60,7 @@ class Brief:
         """The tracks without these places, which get new ones before the last, the residual."""
         stft, count = self.stft, len(self.belief)
         out = np.insert(tracks, [-1] * count, 0, axis=0)
-        heard = around(self.masks.any((0, 2, 3)), stft.overlap).any(1)
+        heard = around(self.masks.sum((0, 2, 3)), stft.overlap).any(1)
         for first, last in runs(np.asarray(heard)).tolist():
             span = slice(first * stft.hop, (last - 1) * stft.hop)
             x = stft.forward(tracks[:, span], threads)
