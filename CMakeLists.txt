@@ -45,10 +45,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
     set(flags_avx2 -march=x86-64-v3)
     set(flags_avx512 -march=x86-64-v4)
   endif()
-  # GCC would copy a struct of vectors in halves, and the next load of each would stall.
+  # For AVX2, GCC would copy vectors in halves, and the next load of each would stall.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
     list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)
-    list(APPEND flags_avx512 -mmove-max=512 -mstore-max=512)
   endif()
 endif()
 

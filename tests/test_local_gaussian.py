@@ -74,7 +74,7 @@ def test_spoilt_updates_are_counted_and_reach_no_other_bin(threads, dropped_upda
     before = model.covariance.copy()
     model.y[2, 7, 0, 5] = 1e30  # its square overflows
     model.fit(2, 0, threads)
-    assert dropped_updates() == [(8, 8)]  # four classes, twice
+    assert dropped_updates() == [(6, 8)]  # three sources' powers and four covariances, twice
     assert np.isfinite(model.power).all()
     kept = np.isclose(model.covariance, before, atol=1e-5).all(axis=(1, 2))
     assert np.argwhere(kept.ravel()[: STFT.bins]).tolist() == [[2 * kept.shape[1] + 5]]

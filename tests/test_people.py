@@ -11,7 +11,7 @@ from scipy.signal import butter, sosfilt
 
 import unbabble
 from unbabble.io.rttm import format_rttm
-from unbabble.people import linker
+from unbabble.people import linker, linking
 
 SEATED = Scene(1, 3, "table", seconds=30)
 WALKING = Scene(2, 2, walkers=1, seconds=30)
@@ -50,6 +50,19 @@ def test_other_sounds_alone_are_all_residual():
     assert separated(scene, by_place=True).n_sources > 0
     assert separated(scene).n_sources == 0
     np.testing.assert_array_equal(separated(scene).residual, heard(scene).mixture[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("people", "probability", "kept"), [(1, 0.4, True), (0, 0.4, False), (0, 0.6, True)]
+)
+def test_only_what_may_be_a_voice_has_the_benefit_of_the_doubt(
+    monkeypatch, people, probability, kept
+):
+    monkeypatch.setattr(
+        linking.Rules, "is_person", lambda _, groups: np.full_like(groups["speech"], probability)
+    )
+    scene = replace(CLUTTERED, people=people, seconds=12)
+    assert bool(unbabble.count_sources(heard(scene).mixture, scene.rate)) == kept
 
 
 @pytest.mark.parametrize("guided", [False, True])

@@ -13,8 +13,8 @@ using Strip = std::array<Vec, 2>;
 template <std::size_t Rows, std::size_t Columns>
 using Table = std::array<std::array<float, Columns>, Rows>;
 
-// Winograd's F(4, 3), as in Lavin and Gray (2016): a group of four steps takes six products, and
-// not twelve. They are of mixed inputs and mixed taps, and are mixed again to give the outputs.
+// Winograd's minimal filter F(4, 3): a group of four steps takes six products, and not twelve.
+// They are of mixed inputs and mixed taps, and are mixed again to give the outputs.
 constexpr Index kGroup = 4;
 constexpr Index kProducts = 6;
 constexpr Table<kProducts, kProducts> kOfInputs{{{4, 0, -5, 0, 1, 0},
