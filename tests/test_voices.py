@@ -162,14 +162,13 @@ def test_silence_of_any_length_is_no_voice(samples, frames):
     assert voices.same_voice(rows[:0], rows).shape == (0, 2)
 
 
-def test_blocks_of_a_long_track_join_without_a_seam():
+def test_blocks_of_a_long_track_join_exactly():
     inputs = features.heard(utterances().ravel(), RATE)
     detector, whole = network.shipped(features.SPEECH), inputs
     for layer in detector.layers:
         whole = layer(whole)
     assert len(inputs) == 1200  # more than a block
-    # Rounding gives 9e-6, and a margin that is one step short gives 1.
-    np.testing.assert_allclose(detector(inputs), whole, rtol=0, atol=7e-5)
+    np.testing.assert_array_equal(detector(inputs), whole)
 
 
 @pytest.mark.parametrize(("frames", "taps"), [(1, 3), (401, 1), (401, 3), (1203, 3)])

@@ -14,6 +14,8 @@ inline constexpr Index kTile = 16;
 inline constexpr Index kMaxChannels = 32;
 inline constexpr Index kMaxClasses = 24;
 
+constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / size; }
+
 // A C-contiguous array that someone else owns. An absent optional array has no data.
 template <class T, std::size_t Rank>
 struct View {

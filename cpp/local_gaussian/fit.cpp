@@ -57,8 +57,8 @@ DroppedUpdates iterate(Channels m, Lanes lanes, const LocalGaussianProblem& prob
   const Index frames = power.shape[1];
   const Index classes = power.shape[2];
   const Index noise = classes - 1;
-  const Index size = padded(m * m);
   TotalCovariance<Channels> model(m, lanes, problem.covariance);
+  const Index size = model.size();
   Buffer forms(model.spatial(0), model.spatial(0) + classes * size);
   for (Index k = 0; k < classes; ++k) double_off_diagonal(m, &forms[k * size]);
   Buffer gradients = zeros(classes * size);

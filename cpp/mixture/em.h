@@ -107,7 +107,7 @@ class MixtureEm {
         frames_(problem.observations.shape[1]),
         classes_(problem.scatter.shape[1]),
         bands_(problem.weights.values.shape[0]),
-        stride_((frames_ + kSpan - 1) / kSpan * kSpan),
+        stride_(ceil_div(frames_, kSpan) * kSpan),
         weights_(bands_ * classes_ * stride_, 1.F),
         activity_(tiles_ * classes_ * stride_) {}
 

@@ -49,8 +49,6 @@ XSIMD_INLINE void mix(const Table<Rows, Columns>& table, const Get& get, const T
   }
 }
 
-constexpr Index parts(Index count, Index size) { return (count + size - 1) / size; }
-
 // Lanes past `count` are zero.
 XSIMD_INLINE Strip load_strip(const float* from, Index count) {
   std::array<float, kStripWidth> part;
@@ -110,8 +108,8 @@ void with_one_tap(View<const float, 2> x, const Convolution& layer, View<float, 
   constexpr Index kSteps = 32 * kRows;  // in a task
   const Index steps = x.shape[0];
   const Index inputs = x.shape[1];
-  const Index strips = parts(y.shape[1], kStripWidth);
-  team.run(parts(steps, kSteps) * strips, [&](Index task) {
+  const Index strips = ceil_div(y.shape[1], kStripWidth);
+  team.run(ceil_div(steps, kSteps) * strips, [&](Index task) {
     const Index begin = task / strips * kSteps;
     const Index column = task % strips * kStripWidth;
     const auto finish = finisher(x, layer, y, column);
@@ -136,8 +134,8 @@ class ThreeTaps {
         layer_(layer),
         y_(y),
         inputs_(x.shape[1]),
-        width_(parts(inputs_, kStripWidth)),
-        strips_(parts(y.shape[1], kStripWidth)),
+        width_(ceil_div(inputs_, kStripWidth)),
+        strips_(ceil_div(y.shape[1], kStripWidth)),
         outside_(inputs_),
         weights_(strips_ * kProducts * inputs_) {}
 
@@ -147,7 +145,7 @@ class ThreeTaps {
     const Index groups =
         x_.shape[0] / span * layer_.dilation + std::min(x_.shape[0] % span, layer_.dilation);
     for (Index strip = 0; strip < strips_; ++strip) mix_taps(strip);
-    team.run(parts(groups, kGroups), [&](Index task) {
+    team.run(ceil_div(groups, kGroups), [&](Index task) {
       std::vector<Strip> mixed(kProducts * kBunch * width_);
       for (Index first = task * kGroups; first < std::min((task + 1) * kGroups, groups);) {
         Starts starts{};

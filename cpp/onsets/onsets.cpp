@@ -125,7 +125,7 @@ void frame_similarity<kIsa>(ConstTiles z, ConstTiles weights, View<float, 2> out
   const Index frames = z.shape[1];
   const Index length = z.shape[0] * (kTile / kWidth) * z.shape[2] * z.shape[2] / 4;
   const Index stride = length | 1;  // odd, so that rows do not compete for cache sets
-  const Index blocks = (frames + kBlock - 1) / kBlock;
+  const Index blocks = ceil_div(frames, kBlock);
   Buffer rows = zeros(blocks * kBlock * stride);
   for_lanes(team, z.shape[0],
             [&](Lanes lanes) { similarity_features(lanes, z, weights, stride, rows.data()); });

@@ -113,7 +113,7 @@ class Profiles {
  public:
   Profiles(ConstTiles masks, Team& team)
       : classes(masks.shape[2]),
-        length((masks.shape[1] + kWidth - 1) / kWidth),
+        length(ceil_div(masks.shape[1], kWidth)),
         rows_(new Vec[masks.shape[0] * kTile * classes * length]) {
     for_lanes(team, masks.shape[0], [&](Lanes lanes) {
       for (Index k = 0; k < classes; ++k) standardise(masks, lanes, k);

@@ -19,7 +19,7 @@ struct Strided {
 
 // Products have a multiple of this many columns.
 inline constexpr Index kColumns = 4;
-inline constexpr Index padded(Index count) { return (count + kColumns - 1) / kColumns * kColumns; }
+inline constexpr Index padded(Index count) { return ceil_div(count, kColumns) * kColumns; }
 
 // As many rows at a time as the registers hold.
 inline constexpr Index kMostRows = kIsa == Isa::avx512 ? 6 : 3;

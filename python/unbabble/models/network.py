@@ -12,6 +12,7 @@ from unbabble import _core
 from unbabble.base.arrays import Floats
 
 _BLOCK_STEPS = 1024  # run at once, which bounds the memory of the hidden layers
+_GROUP = 4  # outputs, a dilation apart, that the kernel makes from the same products
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Layer:
         """How many steps to either side the layer sees."""
         return len(self.weights) // 2 * self.dilation
 
+    def needs(self, start: int, stop: int) -> tuple[int, int]:
+        """The inputs that give these outputs, and round them as the whole sequence would."""
+        group = _GROUP * self.reach or 1
+        first = max(start - self.reach, 0) // group * group
+        return first, -(-stop // group) * group + self.reach
+
     def __call__(self, inputs: Floats, threads: int = 1) -> Floats:
         """(step, output) from (step, input)."""
         return _core.convolve(
@@ -42,15 +49,18 @@ class Network:
 
     def __call__(self, inputs: Floats, threads: int = 1) -> Floats:
         """(step, output) from (step, input)."""
-        reach = sum(layer.reach for layer in self.layers)
+
+        def after(depth: int, start: int, stop: int) -> Floats:
+            if not depth:
+                return inputs[start:stop]
+            layer = self.layers[depth - 1]
+            first, last = layer.needs(start, stop)
+            return layer(after(depth - 1, first, last), threads)[start - first : stop - first]
+
         outputs = np.empty((len(inputs), len(self.layers[-1].bias)), np.float32)
-        block = max(_BLOCK_STEPS, 32 * reach)
+        block = max(_BLOCK_STEPS, 32 * sum(layer.reach for layer in self.layers))
         for start in range(0, len(inputs), block):
-            first = max(start - reach, 0)
-            values = inputs[first : start + block + reach]
-            for layer in self.layers:
-                values = layer(values, threads)
-            outputs[start : start + block] = values[start - first :][:block]
+            outputs[start : start + block] = after(len(self.layers), start, start + block)
         return outputs
 
     def save(self, path: Path) -> None:
