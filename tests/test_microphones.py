@@ -71,3 +71,13 @@ def test_a_compact_array_keeps_everyone_at_the_first_channel(rig):
     mixture = heard(Scene(12, 2, rig, seconds=10, rt60=0.15)).mixture.copy()
     mixture[:, 0] *= 0.1
     assert unbabble.separate(mixture, 16000, 2, "cacgmm").microphones == (0, 0)
+
+
+@pytest.mark.parametrize(("lead", "microphones"), [(0, (0, 0)), (13, (0, 1))])
+def test_a_microphone_that_is_little_nearer_must_be_much_better(lead, microphones):
+    """Neighbours at a desk, 28 cm nearer to their own. With no lead, it is a coincident pair."""
+    voices = heard(Scene(13, 2, "close", 2, seconds=12, rt60=0.15)).images
+    voices = voices / voices.std(1, keepdims=True)
+    mixture = voices + 0.22 * np.roll(voices[::-1], lead, axis=1)
+    mixture += 1e-3 * np.random.default_rng(0).standard_normal(mixture.shape)
+    assert sorted(unbabble.separate(mixture.T, 16000, 2).microphones) == list(microphones)

@@ -14,8 +14,8 @@ from unbabble.models.estimate import Estimate
 
 _BAND_HZ = (150, 4000)
 _AHEAD_SECONDS = 1e-3  # 34 cm, which is more than across a compact array or a head
-_CLEARLY = 10**0.6  # better, at a microphone that is nearer
-_PLAINLY = 10**2.5  # better, at any
+_NEARLY_AHEAD = 0.25  # what a lead just short of that counts for, as between neighbours at a desk
+_BETTER_DB = (25, 6)  # needed at a microphone that is no nearer, and at one that is mostly ahead
 _FULL_SHARE = 0.9  # masks cannot tell more than this
 
 
@@ -26,7 +26,7 @@ class Hearing:
     own: Floats
     """(source, microphone): what is coherent with the microphone that is nearest to the source."""
     ahead: Floats
-    """The same, where the sound arrives well before it does at the reference."""
+    """The same, as far as the sound arrives before it does at the reference."""
     total: Floats
     """(microphone,): of all sound."""
 
@@ -44,7 +44,8 @@ class Hearing:
         nearest = np.where(4 * levels >= levels.max(1, keepdims=True), delays, np.inf).argmin(1)
         scale = np.sqrt(powers[:, each, nearest].T[..., None]) + np.float32(1e-20)
         own = np.square(np.abs(classes[:, each, :, nearest]) / scale).sum(1)
-        ahead = delays < delays[:, [reference]] - _AHEAD_SECONDS
+        lead = np.maximum(delays[:, [reference]] - delays, 0) / _AHEAD_SECONDS
+        ahead = np.where(lead > 1, 1, _NEARLY_AHEAD * lead).astype(np.float32)
         return cls(own, own * ahead, powers.sum((0, 1)))
 
     @classmethod
@@ -74,6 +75,6 @@ class Hearing:
         """
         share = np.minimum(self.own / (self.total + 1e-20), _FULL_SHARE)
         ratio = share / (1 - share)
-        needed = np.where(2 * self.ahead > self.own, _CLEARLY, _PLAINLY) * ratio[:, [reference]]
-        better = ratio > needed
+        decibels = np.interp(self.ahead / (self.own + 1e-20), (0, 0.5), _BETTER_DB)
+        better = ratio > 10 ** (decibels / 10) * ratio[:, [reference]]
         return np.where(better.any(1), (ratio * better).argmax(1), reference)
