@@ -1,7 +1,7 @@
 """The slow half of a stream: it learns who talks, and how each sounds at the microphones."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -109,15 +109,15 @@ class Listener:
                 pairs = zip(block.units, found, strict=True)
                 block.units = [replace(unit, signature=signature) for unit, signature in pairs]
 
-    def room(self) -> Room | None:
-        """Fitted to the latest few seconds of each person."""
+    def begin_room(self) -> Callable[[], Room | None]:
+        """`Room.begin_fit` on the latest few seconds of each person."""
         if not self._blocks:
-            return None
+            return lambda: None
         blocks, hop = self._blocks + self._glance, self._compass.stft.hop
         audio, tracks = excerpts(blocks, self._roster.n_people, hop)
         if not tracks[:-1].any():
-            return None
-        return Room.fit(audio, tracks, self._rows, self._gains, self._task)
+            return lambda: None
+        return Room.begin_fit(audio, tracks, self._rows, self._gains, self._task)
 
     def _measure(self, audio: Sequence[Floats], rows: tuple[int, ...]) -> None:
         share = min(_SAMPLE_BLOCKS / len(audio), 1)

@@ -1,5 +1,6 @@
 """The quick half of a stream: a spatial model of its people, which filters each moment."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -39,10 +40,13 @@ class Room:
     n_people: int
 
     @classmethod
-    def fit(
+    def begin_fit(
         cls, audio: Floats, tracks: Floats, rows: tuple[int, ...], gains: Floats, task: Task
-    ) -> Self:
-        """From rough tracks of the people, of all other sounds and of the residual."""
+    ) -> Callable[[], Self]:
+        """From rough tracks of the people, of all other sounds and of the residual.
+
+        This does about half of the work, and the function that it returns does the rest.
+        """
         threads, n_people = task.threads, len(tracks) - 2
         stft = Stft.lasting(_FRAME_SECONDS, task.sample_rate)
         sparse = Stft(stft.sample_rate, stft.size // 2, 2)
@@ -50,10 +54,15 @@ class Room:
         masks = sparse.shares(tracks[[*sources, -1]], threads)
         x = sparse.forward((audio * gains)[list(rows)], threads)
         space = Whitening.fit(x, threads, min(most_dimensions(n_people), _MOST_DIMENSIONS))
-        model = LocalGaussian.start(sparse, space, space.apply(x, threads), masks, threads)
-        model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
-        classes = AngularGaussians(stft, space, model.covariance)
-        return cls(rows, gains, classes, model.noise_power(), sources[sources < n_people], n_people)
+        y, people = space.apply(x, threads), sources[sources < n_people]
+
+        def finish() -> Self:
+            model = LocalGaussian.start(sparse, space, y, masks, threads)
+            model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
+            classes = AngularGaussians(stft, space, model.covariance)
+            return cls(rows, gains, classes, model.noise_power(), people, n_people)
+
+        return finish
 
     def filter(self, audio: Floats, task: Task) -> tuple[Floats, Floats]:
         """The people's tracks, and the share of each frame's onsets that no source explains."""

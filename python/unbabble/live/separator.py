@@ -21,7 +21,7 @@ _GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
 _STRANGE, _STRANGE_SECONDS = (0.6, 0.17), 0.2
 _REFIT_SECONDS, _NEW_SECONDS = 0.5, 2.0  # between fits, unless someone came less long ago
 _AWAY_SECONDS, _CHECK_SECONDS = 3.0, 0.7  # of silence before a turn, and of voice to judge it by
-_SMALL = 20  # people times channels, up to which a fit can share its step with a glance
+_SMALL = 20  # people times channels, up to which a fit takes one step, or shares a glance's
 
 
 class Separator:
@@ -57,7 +57,7 @@ class Separator:
         """Begin with known people, from audio with their tracks and the residual."""
         power = np.hstack([audio for audio, _ in samples]).var(1, dtype=np.float64)
         self._listener.learn(samples, working(power))
-        self._room = self._listener.room()
+        self._room = self._listener.begin_room()()
 
     def push(self, audio: Floats, *, learn: bool = True) -> tuple[Floats, Floats]:
         """The audio (channel, sample) that is due, and its tracks with the residual last."""
@@ -128,13 +128,24 @@ class Separator:
         self._kept = now if whole else self._kept
         if self._roster.n_people > before:
             self._joined = now
-            if not whole and self._roster.n_people * len(rows) <= _SMALL:
+            if not whole and self._is_small():
                 return self._refit()
         if whole or now - self._fitted > _REFIT_SECONDS * (now - self._joined > _NEW_SECONDS):
             self._chores += [self._review] * whole + [self._refit]
 
     def _refit(self) -> None:
-        self._room, self._fitted = self._listener.room(), self._count * self._seconds
+        finish, self._fitted = self._listener.begin_room(), self._count * self._seconds
+
+        def adopt() -> None:
+            self._room = finish()
+
+        if self._is_small():
+            adopt()
+        else:
+            self._chores.append(adopt)
+
+    def _is_small(self) -> bool:
+        return self._roster.n_people * len(self.rows) <= _SMALL
 
     def _review(self) -> None:
         self._listener.review(self._channels.alive())
