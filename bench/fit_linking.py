@@ -13,12 +13,13 @@ os.environ.update(OPENBLAS_NUM_THREADS="1")
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 
 import classifiers
 import fitting
 import numpy as np
 from classifiers import Training
-from linking_examples import BATCH, Surveyed, batch
+from linking_examples import BATCH, Surveyed, batch, mostly_sounds
 from numpy.typing import NDArray
 
 from unbabble.base.arrays import Floats, Indices
@@ -29,6 +30,7 @@ from unbabble.people.linking import Named, Rules
 
 ROUNDS = 3
 FIRST_SEED = 500  # apart from the benchmarks' and the counting rule's
+SOUND_BATCHES = 10  # which only the rule for a person learns from
 TRAINING = {
     "same_source": Training(3, 24, 16, batch=512, step=0.004, penalty=0.05, jitter=0.2),
     "spare_group": Training(2, 6, 60, batch=512, step=0.004, penalty=0.3, jitter=0.2),
@@ -105,8 +107,13 @@ class Pilot:
         return np.ones_like(groups["speech"])
 
 
-def fit(examples: Sequence[Surveyed]) -> Rules:
+def fit(examples: Sequence[Surveyed], sounds: Sequence[Surveyed]) -> Rules:
     rng, notes, rules = np.random.default_rng(0), {name: Notes() for name in TRAINING}, None
+
+    def link(example: Surveyed, likeness: Likeness, notes: dict[str, Notes]) -> None:
+        pilot = Pilot(example, likeness, rules, notes, rng)
+        linking.settle(linking.agglomerate(likeness, linking.first_groups(likeness), pilot), 0.25)
+
     harder = [
         example.with_closer_voices(rng.uniform(*CLOSER_VOICES)).with_fainter_speech(
             rng.uniform(*FAINTER_SPEECH)
@@ -116,11 +123,12 @@ def fit(examples: Sequence[Surveyed]) -> Rules:
     prepared = [(e, Likeness(e.units, e.dimensions)) for e in [*examples, *harder]]
     for number in range(ROUNDS):
         for example, likeness in prepared[:: 1 if number else 2]:
-            pilot = Pilot(example, likeness, rules, notes, rng)
-            linking.settle(
-                linking.agglomerate(likeness, linking.first_groups(likeness), pilot), 0.25
-            )
-        quick = {} if number == ROUNDS - 1 else {"networks": 1}
+            link(example, likeness, notes)
+        quick = {"networks": 1}
+        if number == ROUNDS - 1:
+            quick, only = {}, {name: Notes() for name in TRAINING} | {"person": notes["person"]}
+            for example in [*sounds] * ROUNDS:
+                link(example, Likeness(example.units, example.dimensions), only)
         rules = Rules(*(notes[name].fit(replace(TRAINING[name], **quick)) for name in TRAINING))
     assert rules
     return rules
@@ -130,19 +138,19 @@ def main() -> None:
     parser = fitting.parser(__doc__.splitlines()[0], "the folder to write the rules in")
     parser.add_argument("--batches", type=int, default=60, help=f"of {BATCH} scenes")
     args = parser.parse_args()
-    batches = fitting.simulated(
-        args, batch, "linking", range(FIRST_SEED, FIRST_SEED + args.batches)
-    )
-    examples = [example for found in batches for example in found]
+    seeds = range(FIRST_SEED, FIRST_SEED + args.batches)
+    examples = [*chain(*fitting.simulated(args, batch, "linking", seeds))]
+    sounds = [*chain(*fitting.simulated(args, mostly_sounds, "sounds", seeds[:SOUND_BATCHES]))]
     about = fitting.about(__file__, args) | {
         "scenes": args.batches * BATCH,
+        "scenes_of_sounds": min(SOUND_BATCHES, args.batches) * BATCH,
         "rounds": ROUNDS,
         "closer_voices": CLOSER_VOICES,
         "fainter_speech": FAINTER_SPEECH,
         "optimiser": classifiers.OPTIMISER,
     }
     args.out.mkdir(parents=True, exist_ok=True)
-    for name, rule in vars(fit(examples)).items():
+    for name, rule in vars(fit(examples, sounds)).items():
         classifiers.write(
             rule, about | {"settings": asdict(TRAINING[name])}, args.out / f"{name}.json"
         )

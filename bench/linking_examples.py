@@ -84,6 +84,12 @@ def _with_listener(scene: Scene, rng: np.random.Generator) -> Scene:
     return replace(scene, people=people, listeners=1, together=together, quiet_db=rng.uniform(0, 8))
 
 
+def _rendered(scene: Scene, library: Library) -> Clip:
+    heard = render(scene, library, everywhere=True)
+    assert heard.everywhere is not None
+    return Clip("people", heard.mixture.T, heard.everywhere, heard.rate)
+
+
 def _turned(clip: Clip, rng: np.random.Generator) -> Clip:
     """At some moment each microphone takes the place of the next."""
     when = round(rng.uniform(0.2, 0.8) * clip.mixture.shape[1])
@@ -101,10 +107,26 @@ def batch(library: Library, seed: int) -> list[Surveyed]:
         if long := rng.random() < 0.6:
             scene = _lengthened(scene, rng)
             scene = _with_listener(scene, rng) if rng.random() < 0.2 else scene
-        heard = render(scene, library, everywhere=True)
-        assert heard.everywhere is not None
-        clip = Clip("people", heard.mixture.T, heard.everywhere, heard.rate)
+        clip = _rendered(scene, library)
         if long and scene.rig in ("ring", "line") and rng.random() < 0.12:
             clip = _turned(clip, rng)
         found.append(Surveyed.of(clip, scene.people))
+    return [example for example in found if example.units]
+
+
+def mostly_sounds(library: Library, seed: int) -> list[Surveyed]:
+    """Other sounds with nobody, or with one person, so that the best voice is often none."""
+    rng, found = np.random.default_rng([seed, 7]), []
+    for scene in islice(varied(seed, measured=bool(library.rooms)), BATCH):
+        scene = replace(
+            scene,
+            people=int(rng.random() < 0.2),
+            listeners=0,
+            walkers=0,
+            sounds=int(rng.integers(1, 3)),
+            seconds=round(rng.uniform(6, 60)),
+            rate=min(scene.rate, 16000),
+            noise="room" if scene.noise == "babble" else scene.noise,
+        )
+        found.append(Surveyed.of(_rendered(scene, library), scene.people))
     return [example for example in found if example.units]

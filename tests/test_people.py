@@ -11,7 +11,7 @@ from scipy.signal import butter, sosfilt
 
 import unbabble
 from unbabble.io.rttm import format_rttm
-from unbabble.people import linker, linking
+from unbabble.people import linker, speech
 
 SEATED = Scene(1, 3, "table", seconds=30)
 WALKING = Scene(2, 2, walkers=1, seconds=30)
@@ -52,17 +52,13 @@ def test_other_sounds_alone_are_all_residual():
     np.testing.assert_array_equal(separated(scene).residual, heard(scene).mixture[:, 0])
 
 
-@pytest.mark.parametrize(
-    ("people", "probability", "kept"), [(1, 0.4, True), (0, 0.4, False), (0, 0.6, True)]
-)
-def test_only_what_may_be_a_voice_has_the_benefit_of_the_doubt(
-    monkeypatch, people, probability, kept
-):
-    monkeypatch.setattr(
-        linking.Rules, "is_person", lambda _, groups: np.full_like(groups["speech"], probability)
-    )
-    scene = replace(CLUTTERED, people=people, seconds=12)
-    assert bool(unbabble.count_sources(heard(scene).mixture, scene.rate)) == kept
+@pytest.mark.parametrize(("odds", "people"), [(-1.0, 0), (0.0, 0), (3.0, 1)])
+def test_the_best_of_some_sounds_is_no_person_unless_it_is_like_a_voice(monkeypatch, odds, people):
+    """The detector's log odds reach about 1 for other sounds, and are over 3 for real talkers."""
+    detect = speech.log_odds
+    monkeypatch.setattr(speech, "log_odds", lambda heard: np.full_like(detect(heard), odds))
+    scene = Scene(3, 1, seconds=25)
+    assert unbabble.count_sources(heard(scene).mixture, scene.rate) == people
 
 
 @pytest.mark.parametrize("guided", [False, True])

@@ -23,7 +23,6 @@ _DOUBTFUL_VOICE = 0.55
 _SHORTEST_WORD = 0.25  # seconds. A group with less sound is always spare.
 _NEXT = 0.65  # of the groups this likely to be spare, the one with the best link goes first
 _PERSON = 0.3  # the least probability of a person: losing speech is worse than keeping a noise
-_NO_VOICE = -2.0  # the detector's log odds, under which a group gets no such benefit of the doubt
 # Over several blocks, many of the doubts in a confidence would not change the count. This power
 # has about the least log loss on simulated conversations, some of them in measured rooms.
 _CALIBRATION = 0.6
@@ -130,7 +129,6 @@ def judged(likeness: Likeness, labels: Indices, rules: Judge) -> tuple[Step, Ind
     upward = np.where(rank[:, None] < rank, same, np.float32(-1e-6))
     groups = likeness.describe_each(labels)
     person = rules.is_person(groups)
-    person[(groups["speech"] < _NO_VOICE) & (person > _PERSON) & (person < 0.5)] = _PERSON
     # A small group may be like no greater one in particular, and yet surely not a new source.
     evidence = {
         "best_link": log_odds(upward.max(1)),
