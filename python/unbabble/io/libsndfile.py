@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import BinaryIO
 
+import numpy as np
 import soundfile
 
 from unbabble.base.arrays import Floats
@@ -148,8 +149,10 @@ class PlainFile:
             yield chunk
 
     def _decode(self, count: int) -> Floats:
+        short = self._file.subtype == "PCM_16"  # NumPy converts these five times as quickly.
         with self._explained():
-            frames: Floats = self._file.read(count, "float32", always_2d=True)
+            frames: Floats = self._file.read(count, "int16" if short else "float32", always_2d=True)
+        frames = frames * np.float32(2**-15) if short else frames
         self._position += len(frames)
         return frames
 
