@@ -1,5 +1,6 @@
 """A stack of dilated convolutions, and the file that holds one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -49,18 +50,12 @@ class Network:
 
     def __call__(self, inputs: Floats, threads: int = 1) -> Floats:
         """(step, output) from (step, input)."""
-
-        def after(depth: int, start: int, stop: int) -> Floats:
-            if not depth:
-                return inputs[start:stop]
-            layer = self.layers[depth - 1]
-            first, last = layer.needs(start, stop)
-            return layer(after(depth - 1, first, last), threads)[start - first : stop - first]
-
         outputs = np.empty((len(inputs), len(self.layers[-1].bias)), np.float32)
         block = max(_BLOCK_STEPS, 32 * sum(layer.reach for layer in self.layers))
         for start in range(0, len(inputs), block):
-            outputs[start : start + block] = after(len(self.layers), start, start + block)
+            outputs[start : start + block] = _through(
+                self.layers, inputs, start, start + block, threads
+            )
         return outputs
 
     def save(self, path: Path) -> None:
@@ -87,6 +82,17 @@ class Network:
                 for index, (dilation, rectify, residual) in enumerate(arrays["layout"])
             )
             return cls(layers)
+
+
+def _through(
+    layers: Sequence[Layer], inputs: Floats, start: int, stop: int, threads: int
+) -> Floats:
+    """These steps of the last layer's output."""
+    if not layers:
+        return inputs[start:stop]
+    first, last = layers[-1].needs(start, stop)
+    below = _through(layers[:-1], inputs, first, last, threads)
+    return layers[-1](below, threads)[start - first : stop - first]
 
 
 @cache
