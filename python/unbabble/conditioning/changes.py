@@ -15,7 +15,7 @@ from unbabble.conditioning.probe import Spectra
 from unbabble.conditioning.signals import Clocks, Signals
 
 _BLOCK, _OVERLAP, _FEWEST = 240, 80, 48  # Frames. In fewer, chance can look like a change.
-_READS = 3  # Of a block, each for some rows. One would hold them all, and each decodes them all.
+_READS = 4  # Of a block, each for some rows. One would hold them all, and each decodes them all.
 _STEP_DB, _STEP_SECONDS = 2.2, 100e-6  # Between frames, which cannot tell just when it happened.
 _SUDDEN_DB = 6  # The same for a gain that never rests: a gate.
 
@@ -71,14 +71,12 @@ class Follower:
     def follow(self, rows: list[int], frames: NDArray[np.int64], threads: int) -> None:
         """Go on through a stretch with these rows, given the middles of its frames of talk."""
         count = -(-max(len(frames) - _OVERLAP, 1) // (_BLOCK - _OVERLAP))
-        at_once = max(threads, len(rows) // _READS)
         for first in np.linspace(0, max(len(frames) - _BLOCK, 0), count).astype(int).tolist():
             times = frames[first : first + _BLOCK]
             if len(times := self._whole(rows[0], times)) >= _FEWEST:
                 compare = partial(self._compare, times, self._heard(rows[:1], times)[0])
-                for start in range(1, len(rows), at_once):
-                    some = rows[start : start + at_once]
-                    for_each(compare, [*zip(some, self._heard(some, times), strict=True)], threads)
+                groups = np.array_split(rows[1:], min(_READS, len(rows) - 1))
+                for_each(compare, [group.tolist() for group in groups], threads)
 
     def _whole(self, row: int, times: NDArray[np.int64]) -> NDArray[np.int64]:
         half = self._frame // 2
@@ -88,8 +86,11 @@ class Follower:
         clocks = {row: self._clocks[row].plus(Clock(lags=(self.delays[row].last,))) for row in rows}
         return matching.spectra(self._signals, clocks, times)
 
-    def _compare(self, times: NDArray[np.int64], root: Spectra, heard: tuple[int, Spectra]) -> None:
-        row, own = heard
+    def _compare(self, times: NDArray[np.int64], root: Spectra, rows: list[int]) -> None:
+        for row, own in zip(rows, self._heard(rows, times), strict=True):
+            self._extend(row, times, own, root)
+
+    def _extend(self, row: int, times: NDArray[np.int64], own: Spectra, root: Spectra) -> None:
         if len(whole := np.searchsorted(times, self._whole(row, times))) < _FEWEST:
             return
         if len(whole) < len(times):

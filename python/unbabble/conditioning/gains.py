@@ -1,7 +1,6 @@
 """One channel's gain against another's over time, from their `matching.spectra`."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,8 +84,9 @@ def _is_gated(level: Curve, turns: Spectra) -> bool:
 
 def _matched_frames(turns: Spectra, levels: NDArray[np.float32]) -> Matches:
     """Each frame with the likest in each part of the time, by unit phases and levels in dB."""
-    patterns = np.dstack([unit(fine(turns))[..., None].view(np.float32), np.sign(fine(levels))])
-    patterns *= turns[..., None] != 0
+    cues = unit(fine(turns)), np.sign(fine(levels))
+    shape, heard = (len(turns), turns.shape[1] // BAND, -1), turns != 0
+    patterns = np.dstack([(cue * heard).view(np.float32).reshape(shape) for cue in cues])
     flat, frames = patterns.reshape(len(turns), -1), np.arange(len(turns))
     likeness = product(flat, flat.T) / (2 * turns.shape[1])
     likeness[np.abs(frames[:, None] - frames) < 2] = 0
@@ -95,10 +95,11 @@ def _matched_frames(turns: Spectra, levels: NDArray[np.float32]) -> Matches:
     weights = np.minimum((np.take_along_axis(likeness, best, 1) - _ALIKE) * 20, 1)
     first, second = np.nonzero(weights > 0)[0], best[weights > 0]
     differences, means = np.zeros(len(first)), levels.reshape(len(levels), -1, BAND).mean(axis=2)
+    phases = turns.view(np.float32).reshape(shape)
     for start in range(0, len(first), _AT_ONCE):
         pair = first[start : start + _AT_ONCE], second[start : start + _AT_ONCE]
         # Only the bands in which both hear the same place count, as another may fill the rest.
-        alike, agreed = (_in_bands(v[pair[0]], v[pair[1]]) for v in (patterns, turns))
+        alike, agreed = (np.vecdot(v[pair[0]], v[pair[1]]) / BAND for v in (patterns, phases))
         trust = np.maximum(alike, 0) ** 3 / (1.02 - agreed)
         bands = means[pair[0]] - means[pair[1]]
         differences[start : start + _AT_ONCE] = np.vecdot(bands, trust) / trust.sum(axis=1)
@@ -119,9 +120,3 @@ def _level(turns: Spectra, levels: NDArray[np.float32]) -> Curve:
 def _decibels(row: Spectra, root: Spectra) -> NDArray[np.float32]:
     ours, theirs = (np.abs(spectra) + np.float32(1e-20) for spectra in (row, root))
     return np.asarray(np.log(ours / theirs) * (20 / math.log(10)))  # log10 is far slower
-
-
-def _in_bands(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[np.float32]:
-    """(frames, bands): the mean product over each band's bins."""
-    shape = (len(ours), ours.shape[1] // BAND, -1)
-    return np.asarray(np.vecdot(ours.reshape(shape), theirs.reshape(shape)).real / BAND)
