@@ -34,11 +34,11 @@ def assert_finite(model):
 
 
 def test_many_talkers_on_many_clean_channels_do_not_diverge(dropped_updates):
-    """Their covariances are so near singular that rounding spoils a few of the updates."""
+    """Their covariances are near singular, and rounding must not make them indefinite."""
     for seed in (1, 2):
         mixture, references = scene(6, 8, seed=seed, sensor_snr=80)
         assert si_sdr(references, unbabble.separate(mixture, RATE, 6).sources) > 9
-    assert 0 < sum(map(sum, dropped_updates())) < 500  # of over 100,000 covariance updates
+    assert dropped_updates() == []
 
 
 @pytest.mark.parametrize("learn_covariance", [True, False])

@@ -12,7 +12,6 @@ from unbabble import _core
 from unbabble.dsp.tiles import TILE, hermitian_from_tiles, to_tiles
 
 SMOOTHING = (0.3, 0.15, 0.07)
-WARM_UP = 10
 
 
 def _read(problem: Problem, power: Array, covariance: Array) -> tuple[Array, Array]:
@@ -46,14 +45,14 @@ def fit_fullrank(problem: Problem, **options: Any) -> Case:
     saliency = problem.cast(1 / np.arange(1, len(x) // TILE + 1))
     tiles = to_tiles(x), to_tiles(power), hermitian_to_tiles(covariance)
     single = [array.astype(np.float32) for array in (activations, saliency)]
-    options = {"iterations": 3, **options}
+    options = {"warm_up": 10, "iterations": 3, **options}
     tiled = dict(options)
     if "activity_mask" in options:
         tiled["activity_mask"] = options["activity_mask"].astype(np.float32, order="C")
 
     def reference() -> tuple[Array, Array]:
         prior = local_gaussian.PowerModel(activations, saliency.repeat(TILE), SMOOTHING)
-        return local_gaussian.fit_fullrank(x, power, covariance, prior, warm_up=WARM_UP, **options)
+        return local_gaussian.fit_fullrank(x, power, covariance, prior, **options)
 
     return Case(
         lambda *arrays: _core.fit_fullrank(*arrays[:-1], threads=arrays[-1], **tiled),

@@ -29,21 +29,25 @@ def total_covariance(power: Array, covariance: Array) -> Array:
 
 
 def _iterate(x: Array, power: Array, covariance: Array, learn: bool) -> tuple[Array, Array]:
-    """The new power and R. The core also keeps an R that rounding would make singular."""
+    """The new power and R. The core also keeps an R whose update is out of range."""
     bins, frames, channels = x.shape
     inverse = np.linalg.inv(total_covariance(power, covariance))
     y = inverse @ x[..., None]
     gradient = (y * y.conj().mT - inverse).reshape(bins, frames, -1)
     forms = covariance.reshape(bins, -1, channels**2).conj().mT
     expected = np.maximum((inverse.reshape(gradient.shape) @ forms).real, 1e-12)
-    updated = np.minimum(power * np.maximum(1 + (gradient @ forms).real / expected, 1e-3), 1e8)
+    ratio = np.clip(1 + (gradient @ forms).real / expected, 1e-3, 8)
+    updated = np.minimum(power * ratio**2, 1e8)
     updated[..., -1] = power[..., -1]
     if not learn:
         return updated, covariance
 
     weights = power * expected * (x[..., :1] != 0)
     mean = (power * weights / (weights.sum(1, keepdims=True) + 1e-30)).mT @ gradient
-    covariance = covariance + covariance @ mean.reshape(covariance.shape) @ covariance
+    step = covariance @ mean.reshape(covariance.shape)
+    growth = np.maximum(np.linalg.trace(step).real, 0)[..., None, None]
+    step = 0.9 * step / np.sqrt(1 + growth / 2) + np.eye(channels, dtype=power.dtype)
+    covariance = step @ covariance @ step.conj().mT
     level = np.linalg.trace(covariance).real * (1 + 1e-4) / channels
     updated[..., -1] = np.maximum(power[..., -1] * level[:, -1:], 1e-12)
     return updated, normalised(normalised(covariance, 1e-4))

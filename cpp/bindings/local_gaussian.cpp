@@ -29,7 +29,7 @@ py::tuple py_start_fullrank(const py::array& x, const py::array& masks, float no
 py::tuple py_fit_fullrank(const py::array& x, const py::array& power, const py::array& covariance,
                           const py::array& activations, const py::array& saliency,
                           const std::optional<py::array>& activity_mask, std::optional<Index> focus,
-                          int iterations, bool learn_covariance, int threads) {
+                          int warm_up, int iterations, bool learn_covariance, int threads) {
   LocalGaussianProblem problem;
   problem.observations = spectrogram("x", x);
   problem.power = per_class<float>("power", power, problem.observations);
@@ -44,6 +44,7 @@ py::tuple py_fit_fullrank(const py::array& x, const py::array& power, const py::
         view<const float, 2>("activity_mask", *activity_mask, {classes - 1, frames});
   problem.focus = focus.value_or(count);
   require_range("focus", problem.focus, 1, count);
+  problem.warm_up = warm_up;
   problem.iterations = iterations;
   problem.learn_covariance = learn_covariance;
   DroppedUpdates dropped;
@@ -74,7 +75,7 @@ void bind_local_gaussian(py::module_& module) {
   module.def("start_fullrank", &py_start_fullrank);
   module.def("fit_fullrank", &py_fit_fullrank, "x"_a, "power"_a, "covariance"_a, "activations"_a,
              "saliency"_a, py::kw_only(), "activity_mask"_a = py::none(), "focus"_a = py::none(),
-             "iterations"_a, "learn_covariance"_a = true, "threads"_a = 1);
+             "warm_up"_a, "iterations"_a, "learn_covariance"_a = true, "threads"_a = 1);
   module.def("wiener", &py_wiener);
 }
 

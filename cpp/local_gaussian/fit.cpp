@@ -11,43 +11,51 @@ namespace {
 constexpr float kLoading = 1e-4F;  // on R: it bounds the condition of S to what float32 can invert
 constexpr float kSilence = 1e-7F;
 constexpr float kLeastShare = 1e-3F;
-constexpr int kWarmUpSteps = 10;  // of W H, before it is first used
+constexpr float kMostRatio = 8;
+constexpr float kStep = 0.9F;  // of R. EM's is about a half, and at 1 R could become singular.
 
 Index count_false(Vec::batch_bool_type mask) { return kWidth - std::popcount(mask.mask()); }
 
-// r += r g r, unless rounding would leave r without an inverse. Returns in how many lanes it would.
-Index add_sandwich(Index m, const Vec* g, Vec* r) {
+// r <- (I + r g) r (I + g r), unless that is out of range. Returns in how many lanes it is. Each
+// column of r's factor is moved, so that rounding cannot make the result indefinite.
+Index sandwich(Index m, const Vec* g, Vec* r) {
+  Packed<Index> factors;
+  std::copy_n(r, m * m, factors.begin());
+  factorise(m, factors.data());
   Packed<Index> sum;
+  std::fill_n(sum.begin(), m * m, 0.F);
   for (Index j = 0; j < m; ++j) {
     Column<Index> column;
-    Column<Index> half;
-    for (Index i = 0; i < m; ++i) column[i] = entry(m, r, i, j);
-    apply(m, g, column.data(), half.data());
-    apply(m, r, half.data(), column.data());
-    sum[j * m + j] = r[j * m + j] + column[j].re;
-    for (Index i = j + 1; i < m; ++i) {
-      set_below(m, sum.data(), i, j, {r[i * m + j] + column[i].re, r[j * m + i] + column[i].im});
+    for (Index i = 0; i < m; ++i) {
+      column[i] = i > j ? below(m, factors.data(), i, j) : Complex{Vec(i == j ? 1.F : 0.F), 0.F};
     }
+    Column<Index> half;
+    Column<Index> moved;
+    apply(m, g, column.data(), half.data());
+    apply(m, r, half.data(), moved.data());
+    for (Index i = 0; i < m; ++i) {
+      moved[i] = {column[i].re + moved[i].re, column[i].im + moved[i].im};
+    }
+    Packed<Index> term;
+    outer(m, moved.data(), term.data());
+    const Vec pivot = 1.F / factors[j * m + j];
+    for (Index d = 0; d < m * m; ++d) sum[d] = xsimd::fma(term[d], pivot, sum[d]);
   }
   const Vec level = trace(m, sum.data());
   add_to_diagonal(m, sum.data(), level * (kLoading / static_cast<float>(m)));
-  Packed<Index> factors;
-  std::copy_n(sum.begin(), m * m, factors.begin());
-  factorise(m, factors.data());
-  auto sound = level > 1e-6F && level < 1e6F;
-  for (Index i = 0; i < m; ++i) {
-    sound = sound && factors[i * m + i] > 0.F && factors[i * m + i] * level < 5e5F;
-  }
+  const auto sound = level > 1e-6F && level < 1e6F;
   for (Index d = 0; d < m * m; ++d) r[d] = xsimd::select(sound, sum[d], r[d]);
   return count_false(sound);
 }
 
 // One iteration for a vector of bins, which leaves the sources' amplitudes in place of their
 // powers. With y = S^-1 x, the likelihood's gradient with respect to S is G = y y^H - S^-1, and
-//   v <- v y^H R y / trace(S^-1 R)
-//   R <- R + R (sum over frames of w v G) R / (sum of w)
-// That is EM for R, with each frame weighted by w = v trace(S^-1 R): the part of the class that
-// can be told from the others there.
+//   a = sqrt(v) y^H R y / trace(S^-1 R)
+//   R <- B R B^H, for B = I + kStep E / sqrt(1 + max(trace E, 0) / 2)
+//   E = R (sum over frames of w v G) / (sum of w)
+// The ratio is not under the root, since the power model makes only one factor of v from a. R goes
+// in the direction of EM, with each frame weighted by w = v trace(S^-1 R): the part of the class
+// that can be told from the others there. The root in B keeps a large step near EM's.
 template <class Channels>
 DroppedUpdates iterate(Channels m, Lanes lanes, const LocalGaussianProblem& problem) {
   constexpr Index kFrames = kChunk<Channels>;
@@ -109,8 +117,8 @@ DroppedUpdates iterate(Channels m, Lanes lanes, const LocalGaussianProblem& prob
             dropped.powers += count_false(sound);
             change = xsimd::select(sound, change, Vec(0.F));
           }
-          const Vec updated = v * xsimd::max(1.F + change, Vec(1e-3F));
-          xsimd::sqrt(xsimd::min(updated, Vec(1e8F)))
+          xsimd::min(xsimd::sqrt(v) * xsimd::clip(1.F + change, Vec(1e-3F), Vec(kMostRatio)),
+                     Vec(1e4F))
               .store_unaligned(amplitude + c * classes * kTile);
         }
         const Vec weight = v * expected * sounding[c];
@@ -130,8 +138,11 @@ DroppedUpdates iterate(Channels m, Lanes lanes, const LocalGaussianProblem& prob
   // its level than to take R's.
   for (Index k = 0; k < classes; ++k) {
     Vec* r = model.spatial(k);
-    scale(m, &gradients[k * size], 1.F / mass[k]);
-    dropped.covariances += add_sandwich(m, &gradients[k * size], r);
+    Vec growth(0.F);
+    for (Index d = 0; d < m * m; ++d) growth += forms[k * size + d] * gradients[k * size + d];
+    growth = xsimd::max(growth / mass[k], Vec(0.F));
+    scale(m, &gradients[k * size], kStep / (mass[k] * xsimd::sqrt(1.F + growth / 2.F)));
+    dropped.covariances += sandwich(m, &gradients[k * size], r);
     const Vec level = trace(m, r) / static_cast<float>(m);
     scale(m, r, 1.F / level);
     lanes.store_row(problem.covariance, k, r);
@@ -193,7 +204,7 @@ void fit_fullrank<kIsa>(const LocalGaussianProblem& problem, DroppedUpdates* dro
   const auto tiles_in = [&](int round) {
     return round % 3 == 0 ? problem.power.shape[0] : problem.focus;
   };
-  for (int step = 0; step < kWarmUpSteps; ++step) {
+  for (int step = 0; step < problem.warm_up; ++step) {
     prior.step(team, tiles_in(step), step == 0, false, nothing);
   }
   std::vector<DroppedUpdates> by_tile(tiles);

@@ -25,6 +25,7 @@ struct LocalGaussianProblem {
   View<const float, 1> saliency;       // (tile) its weight in the update of H
   View<const float, 2> activity_mask;  // (source, frame) factor on v; optional
   Index focus = 0;                     // tiles from this one up take part only in every third round
+  int warm_up = 0;                     // steps of W H before it is first used
   int iterations = 0;
   bool learn_covariance = true;
 };

@@ -43,6 +43,7 @@ def fit_fullrank(
     *,
     activity_mask: _Floats | None = None,
     focus: int | None = None,
+    warm_up: int,
     iterations: int,
     learn_covariance: bool = True,
     threads: int = 1,

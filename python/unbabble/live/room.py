@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
 from unbabble.pipeline.talk import among
 
 _FRAME_SECONDS = 0.256
-_FIT_ITERATIONS, _ITERATIONS = 3, 3
+_FIT_ITERATIONS, _ITERATIONS = 2, 2
 _FOCUS_HZ = 2000
 _MOST_DIMENSIONS = 6
 _TOP_HZ = 4000  # of the evidence of who sounds
@@ -42,7 +41,7 @@ class Room:
     @classmethod
     def begin_fit(
         cls, audio: Floats, tracks: Floats, rows: tuple[int, ...], gains: Floats, task: Task
-    ) -> Callable[[], Self]:
+    ) -> Callable[[], "Room"]:
         """From rough tracks of the people, of all other sounds and of the residual.
 
         This does about half of the work, and the function that it returns does the rest.
@@ -56,7 +55,7 @@ class Room:
         space = Whitening.fit(x, threads, min(most_dimensions(n_people), _MOST_DIMENSIONS))
         y, people = space.apply(x, threads), sources[sources < n_people]
 
-        def finish() -> Self:
+        def finish() -> "Room":
             model = LocalGaussian.start(sparse, space, y, masks, threads)
             model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
             classes = AngularGaussians(stft, space, model.covariance)

@@ -29,12 +29,15 @@ from unbabble.places import Places, retraced
 FOLLOWS_TURNS = True
 
 _MIXTURE = Cacgmm(frame_seconds=0.16, overlap=3, iterations=20)
-_QUICK_MIXTURE = replace(_MIXTURE, iterations=6)
-_BLOCK_ITERATIONS = 6
+_QUICK_MIXTURE = replace(_MIXTURE, iterations=4)
+_BLOCK_ITERATIONS = 4
+_STRIDE = 2  # plain iterations, which the option counts, for each of the kernel's
 _SURPLUS = 8
 _SHORT_SECONDS = 20
 _AMPLE = 5  # dimensions, in which a long window of conversation gains nothing from a middle stage
 _CROWDED, _CROWDED_IF_SHORT = 1.6, 1.4  # sources at once, on average
+# Where noise has this share of the power, the sources would grow into it. A factor holds them back.
+_NOISY, _IN_NOISE = (0.003, 0.02), 0.75
 # A small array cannot tell where a thump or a bass note comes from, but it is below any voice.
 _LOWEST_VOICE_HZ = 90
 _AMONG_SOUNDS = 0.7  # times the frame length: knocks and clicks are brief
@@ -72,10 +75,17 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
         return Fitted(None, places.confidence)
     turns = task.turns
     cluttered = bool(turns and turns.n_people < places.count)
+    activations: Floats | None = None
+    caution = 1.0
 
     def refine(model: LocalGaussian, iterations: int) -> LocalGaussian:
-        mask = turns.activity_mask(model.stft, n_frames(model.y)) if turns else None
-        return model.fit(iterations, task.seed, threads, activity_mask=mask)
+        nonlocal activations
+        # The turns' factors are on a weight or an amplitude.
+        mask = caution * turns.activity_mask(model.stft, n_frames(model.y)) ** 2 if turns else None
+        model = replace(model, activations=activations)
+        model = model.fit(iterations, task.seed, threads, activity_mask=mask)
+        activations = model.activations
+        return model
 
     def tracks_of(model: LocalGaussian) -> Floats:
         return model.stft.inverse(model.wiener(microphones, threads), length, threads)
@@ -97,7 +107,8 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     short = length < _SHORT_SECONDS * rate
     # Turns that were found block by block start near the end, and nearer if few talk at once.
     easy = bool(turns and turns.crowding < (_CROWDED_IF_SHORT if short else _CROWDED))
-    iterations = -(-options.iterations // (3 if easy else 2 if turns and not short else 1))
+    fewer = 1 + easy + bool(turns and not short)
+    iterations = -(-options.iterations // (_STRIDE * fewer))
     half = -(-iterations // 2)
     searching = places.count > 1 and not easy and (short or not turns)
     if searching:
@@ -110,6 +121,9 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     del rough, y
     sources, tracks = first.n_sources, tracks_of(refine(first, half))
     del first
+    if not easy:  # or else the noise has had too few steps to give up the reverberation
+        noise = tracks[-1].var() / (audio[task.reference].var() + 1e-20)
+        caution = float(np.interp(noise, _NOISY, (1, _IN_NOISE)))
     dimensions = min(len(audio), most_dimensions(sources))
     last = options.frame_seconds or frame_seconds(tracks[:-1], rate, dimensions, threads) * (
         _AMONG_SOUNDS if cluttered else 1

@@ -19,7 +19,8 @@ class FullRank:
         Length of the last stage's frames. By default it is chosen from the room's decay.
     iterations
         Of the last stage; the earlier ones take half as many. Turns give a close start, so all are
-        cut to a third where few talk at once, and otherwise halved in windows of 20 s or more.
+        halved where few talk at once or a window lasts 20 s or more, and cut to a third for both.
+        Two are taken at a time, as one long step.
     """
 
     frame_seconds: float | None = None

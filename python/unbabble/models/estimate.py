@@ -82,7 +82,7 @@ class MaskEstimate:
     space: Whitening | None
     """The model's whitening, if it has one."""
     seed: int
-    refinements: int = 8
+    refinements: int = 6
     """Iterations of the local Gaussian model that turn the masks into covariances."""
 
     def masks(self, microphone: int, threads: int) -> Tiles:

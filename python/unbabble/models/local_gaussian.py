@@ -16,6 +16,8 @@ _LOG = logging.getLogger(__name__)
 
 _NOISE_START = 5.0  # times the noise floor: EM lowers the noise more readily than it raises it
 _FOCUS_HZ = 8000  # bins above take a third of the iterations
+_WARM_UP, _WARM_UP_RESUMED = 10, 2  # steps of the power model: from chance, and from an earlier fit
+_CHANCE = 0.2  # the weight of random activations beside earlier ones, so that none is stuck at zero
 _SALIENT_HZ = 1200  # the power model attends most to the band where speech has its energy
 
 
@@ -36,6 +38,8 @@ class LocalGaussian:
     """(tile, frame, class)"""
     covariance: Tiles
     """(tile, class, M * M)"""
+    activations: Floats | None = None
+    """(source, frame, basis): the power model's, from any fit of these sources to this audio."""
 
     @classmethod
     def start(cls, stft: Stft, space: Whitening, y: Tiles, masks: Tiles, threads: int) -> Self:
@@ -56,10 +60,14 @@ class LocalGaussian:
         learn_covariance: bool = True,
         focus_hz: float = _FOCUS_HZ,
     ) -> Self:
-        """Refine the model in place. ``activity_mask`` (source, frame) multiplies the power."""
+        """Refine the arrays in place. ``activity_mask`` (source, frame) multiplies the power."""
         tiles, frames = self.y.shape[:2]
         shape = (self.n_sources, frames, _core.NMF_BASES)
         activations = np.random.default_rng(seed).random(shape, np.float32) ** 4 + np.float32(0.02)
+        if (earlier := self.activations) is not None:
+            earlier = earlier[:, np.rint(np.linspace(0, earlier.shape[1] - 1, frames)).astype(int)]
+            activations *= _CHANCE
+            activations += earlier / earlier.mean(1, keepdims=True)
         hz = (np.arange(tiles, dtype=np.float32) + 0.5) * TILE * self.stft.bin_hz
         dropped = _core.fit_fullrank(
             self.y,
@@ -69,13 +77,14 @@ class LocalGaussian:
             1 / (1 + np.square(hz / _SALIENT_HZ)),
             activity_mask=activity_mask,
             focus=self.stft.tiles_below(focus_hz),
+            warm_up=_WARM_UP if earlier is None else _WARM_UP_RESUMED,
             iterations=iterations,
             learn_covariance=learn_covariance,
             threads=threads,
         )
         if any(dropped):
             _LOG.info("Rounding spoilt %d power and %d covariance updates; dropped", *dropped)
-        return self
+        return replace(self, activations=activations)
 
     def wiener(self, microphones: Indices, threads: int) -> Tiles:
         """Spectrograms of the first classes, each at its row of ``microphones`` (class, image)."""

@@ -11,11 +11,11 @@ from unbabble.dsp.stft import Stft
 from unbabble.people import segments
 from unbabble.places import Places
 
-# A source's power is multiplied by this in each iteration outside its turns. That settles a tie,
+# A source's amplitude is multiplied by this in each step outside its turns. That settles a tie,
 # as between two people who share a seat, while clear spatial evidence overrules it.
 _OUT_OF_TURN = 0.5
 # A class with little to fit would take what others do not explain well, even within its turns.
-_RARELY, _RARE_TURN = 0.25, 0.5
+_RARELY, _RARE_TURN = 0.4, 0.5
 _CROWD = (1.3, 1.9)  # sources at once, on average: the more, the more of each is hidden by the rest
 
 

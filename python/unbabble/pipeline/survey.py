@@ -22,6 +22,7 @@ from unbabble.places.signatures import Compass
 
 BLOCK_SECONDS = 10.0
 _MOST_PLACES = 8
+_REFINEMENTS = 1  # more would count no better
 _QUICK = Cacgmm(frame_seconds=0.128)
 
 
@@ -61,7 +62,7 @@ def separate_roughly(audio: Floats, task: Task, *, generous: bool = False) -> Ro
     if not places.count:
         nobody = Hearing.of_nobody(len(audio))
         return Rough(places, audio[[task.reference]], belief, np.arange(0), nobody)
-    estimate = cacgmm.fit_mixture(audio, task, _QUICK, places)[1]
+    estimate = replace(cacgmm.fit_mixture(audio, task, _QUICK, places)[1], refinements=_REFINEMENTS)
     hearing = Hearing.of(estimate, places.count, task.reference, threads)
     best = hearing.microphones(task.reference)
     heard = heard_best(estimate, "wiener", best, audio, task.reference, threads)
