@@ -19,6 +19,7 @@ from unbabble.places.signatures import Compass
 
 _YOUNG_BLOCKS = 8  # until then, places are measured anew as more of the room becomes known
 _SAMPLE_BLOCKS = 3
+_ROUGH_STEPS = 4  # as the room is fitted to these tracks
 _ENOUGH_SECONDS = 1.0
 _BURST_STEPS = 16
 _BURST = 6  # times the usual peak
@@ -68,7 +69,7 @@ class Listener:
         if not self._blocks:
             self._measure([audio], rows)
         task = replace(self._task, reference=among(self._rows, self._task.reference))
-        rough = separate_roughly(self._scaled(audio), task)
+        rough = separate_roughly(self._scaled(audio), task, steps=_ROUGH_STEPS)
         block = self._block(start, audio, rows, rough.tracks, rough.belief, strange)
         if not block.units:
             return

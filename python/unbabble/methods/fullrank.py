@@ -29,7 +29,7 @@ from unbabble.places import Places, retraced
 FOLLOWS_TURNS = True
 
 _MIXTURE = Cacgmm(frame_seconds=0.16, overlap=3, iterations=20)
-_QUICK_MIXTURE = replace(_MIXTURE, iterations=4)
+_QUICK_MIXTURE = replace(_MIXTURE, overlap=2, iterations=4)
 _BLOCK_ITERATIONS = 4
 _STRIDE = 2  # plain iterations, which the option counts, for each of the kernel's
 _SURPLUS = 8

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unbabble.base.arrays import Floats, Read, runs
+from unbabble.base.threads import for_each
 from unbabble.dsp.stft import Stft
 from unbabble.people import segments
 from unbabble.places.excerpts import Span
@@ -17,7 +18,7 @@ _RISE, _FALL = 2.0, 0.3
 _MARGIN_CELLS = 1  # stays with the sound on each side
 
 
-def without_pauses(read: Read, n_samples: int, sample_rate: int) -> list[Span]:
+def without_pauses(read: Read, n_samples: int, sample_rate: int, threads: int = 1) -> list[Span]:
     """The spans that are left when two seconds or more of steady noise are cut out.
 
     Steadiness is judged in each band and not by level, so that a faint voice is no pause.
@@ -27,12 +28,14 @@ def without_pauses(read: Read, n_samples: int, sample_rate: int) -> list[Span]:
     if cells <= _STEADY_CELLS:
         return [(0, n_samples)]
     batch = max(_READ_SAMPLES // cell, 1)
-    power = np.vstack(
-        [
-            _band_powers(read(first * cell, min(first + batch, cells) * cell), sample_rate, cell)
-            for first in range(0, cells, batch)
-        ]
-    )
+    firsts, powers = range(0, cells, batch), dict[int, Floats]()
+
+    def measure(first: int) -> None:
+        audio = read(first * cell, min(first + batch, cells) * cell)
+        powers[first] = _band_powers(audio, sample_rate, cell)
+
+    for_each(measure, firsts, threads)
+    power = np.vstack([powers[first] for first in firsts])
     steady = np.ones(cells - _STEADY_CELLS + 1, bool)
     for band in power.T:
         around = np.sort(sliding_window_view(band, _STEADY_CELLS))

@@ -36,7 +36,7 @@ class Prepared:
         )
         self.warnings = list(audio.warnings)
         self.rate, self.length = audio.sample_rate, audio.n_samples
-        spans = without_pauses(audio.read, self.length, self.rate)
+        spans = without_pauses(audio.read, self.length, self.rate, settings.cores)
         self.talk = Talk(audio.read, audio.stretches, self.rate, spans)
         self._follows_turns = method_for(settings.method).FOLLOWS_TURNS
         self.guide = None if turns is None else self._checked_guide(turns, recording.name)

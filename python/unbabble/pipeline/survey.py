@@ -22,7 +22,6 @@ from unbabble.places.signatures import Compass
 
 BLOCK_SECONDS = 10.0
 _MOST_PLACES = 8
-_REFINEMENTS = 1  # more would count no better
 _QUICK = Cacgmm(frame_seconds=0.128)
 
 
@@ -53,7 +52,8 @@ class Rough(NamedTuple):
     """Of the places that are not brief."""
 
 
-def separate_roughly(audio: Floats, task: Task, *, generous: bool = False) -> Rough:
+def separate_roughly(audio: Floats, task: Task, *, generous: bool = False, steps: int = 1) -> Rough:
+    """More ``steps`` of the full-rank model give cleaner tracks, but no better counts."""
     most, threads = max(_MOST_PLACES, task.max_sources, task.n_sources or 0), task.threads
     places = find_places(
         audio, task.sample_rate, None, most, 0, threads, brief=True, generous=generous
@@ -62,7 +62,7 @@ def separate_roughly(audio: Floats, task: Task, *, generous: bool = False) -> Ro
     if not places.count:
         nobody = Hearing.of_nobody(len(audio))
         return Rough(places, audio[[task.reference]], belief, np.arange(0), nobody)
-    estimate = replace(cacgmm.fit_mixture(audio, task, _QUICK, places)[1], refinements=_REFINEMENTS)
+    estimate = replace(cacgmm.fit_mixture(audio, task, _QUICK, places)[1], refinements=steps)
     hearing = Hearing.of(estimate, places.count, task.reference, threads)
     best = hearing.microphones(task.reference)
     heard = heard_best(estimate, "wiener", best, audio, task.reference, threads)
