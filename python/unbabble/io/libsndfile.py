@@ -149,7 +149,7 @@ class PlainFile:
             yield chunk
 
     def _decode(self, count: int) -> Floats:
-        short = self._file.subtype == "PCM_16"  # NumPy converts these five times as quickly.
+        short = self._file.subtype == "PCM_16"  # NumPy converts these much more quickly.
         with self._explained():
             frames: Floats = self._file.read(count, "int16" if short else "float32", always_2d=True)
         frames = frames * np.float32(2**-15) if short else frames

@@ -31,7 +31,7 @@ FOLLOWS_TURNS = True
 _MIXTURE = Cacgmm(frame_seconds=0.16, overlap=3, iterations=20)
 _QUICK_MIXTURE = replace(_MIXTURE, overlap=2, iterations=4)
 _BLOCK_ITERATIONS = 4
-_STRIDE = 2  # plain iterations, which the option counts, for each of the kernel's
+_STRIDE = 2  # of the option's iterations in one step of the kernel
 _SURPLUS = 8
 _SHORT_SECONDS = 20
 _AMPLE = 5  # dimensions, in which a long window of conversation gains nothing from a middle stage
@@ -68,83 +68,93 @@ class FullRankModel:
         return self.classes.steering()
 
 
-def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
-    threads, rate, length = task.threads, task.sample_rate, audio.shape[1]
-    places = task.turns.start if task.turns else cacgmm.places_in(audio, task, _SURPLUS)
-    if not places.count:
-        return Fitted(None, places.confidence)
-    turns = task.turns
-    cluttered = bool(turns and turns.n_people < places.count)
-    activations: Floats | None = None
-    caution = 1.0
+class _Stages:
+    """Fits to one stretch of audio, and what each hands to the next."""
 
-    def refine(model: LocalGaussian, iterations: int) -> LocalGaussian:
-        nonlocal activations
-        # The turns' factors are on a weight or an amplitude.
-        mask = caution * turns.activity_mask(model.stft, n_frames(model.y)) ** 2 if turns else None
-        model = replace(model, activations=activations)
-        model = model.fit(iterations, task.seed, threads, activity_mask=mask)
-        activations = model.activations
+    def __init__(self, audio: Floats, task: Task, cluttered: bool) -> None:
+        self._audio, self._task, self._cluttered = audio, task, cluttered
+        self._activations: Floats | None = None
+        self.turns = task.turns
+        self.caution = 1.0
+        """A factor on every source's power."""
+
+    def refine(self, model: LocalGaussian, steps: int) -> LocalGaussian:
+        mask = None
+        if self.turns:  # whose factors are on the amplitude
+            mask = self.caution * self.turns.activity_mask(model.stft, n_frames(model.y)) ** 2
+        model = replace(model, activations=self._activations)
+        model = model.fit(steps, self._task.seed, self._task.threads, activity_mask=mask)
+        self._activations = model.activations
         return model
 
-    def tracks_of(model: LocalGaussian) -> Floats:
-        return model.stft.inverse(model.wiener(microphones, threads), length, threads)
-
     def restart(
-        tracks: Floats, stft: Stft, iterations: int, *, mend: bool = False
+        self, tracks: Floats, stft: Stft, steps: int, *, mend: bool = False
     ) -> GaussianEstimate:
-        masks, x = stft.shares(tracks, threads), stft.forward(audio, threads)
+        threads = self._task.threads
+        masks, x = stft.shares(tracks, threads), stft.forward(self._audio, threads)
         if mend:
             permutation.mend(masks, len(tracks) - 1, stft.bin_hz, Hermitian(), threads)
-        if turns and cluttered:
-            masks[:, :, : turns.n_people] *= 1 / (1 + (_LOWEST_VOICE_HZ / (stft.hz() + 1)) ** 8)
+        if self.turns and self._cluttered:
+            high_pass = 1 / (1 + (_LOWEST_VOICE_HZ / (stft.hz() + 1)) ** 8)
+            masks[:, :, : self.turns.n_people] *= high_pass
             masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
         space = Whitening.fit(x, threads, most_dimensions(len(tracks) - 1))
         model = LocalGaussian.start(stft, space, space.apply(x, threads), masks, threads)
         del masks
-        return GaussianEstimate(x, refine(model, iterations))
+        return GaussianEstimate(x, self.refine(model, steps))
 
+
+def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
+    threads, rate, length, turns = task.threads, task.sample_rate, audio.shape[1], task.turns
+    places = turns.start if turns else cacgmm.places_in(audio, task, _SURPLUS)
+    if not places.count:
+        return Fitted(None, places.confidence)
+    cluttered = bool(turns and turns.n_people < places.count)
     short = length < _SHORT_SECONDS * rate
     # Turns that were found block by block start near the end, and nearer if few talk at once.
     easy = bool(turns and turns.crowding < (_CROWDED_IF_SHORT if short else _CROWDED))
     fewer = 1 + easy + bool(turns and not short)
-    iterations = -(-options.iterations // (_STRIDE * fewer))
-    half = -(-iterations // 2)
+    steps = -(-options.iterations // (_STRIDE * fewer))
+    half = -(-steps // 2)
     searching = places.count > 1 and not easy and (short or not turns)
     if searching:
         places = retraced(places, audio, _masked(audio, task, places), threads)
     classes, rough = cacgmm.fit_mixture(audio, task, _QUICK_MIXTURE if easy else _MIXTURE, places)
     best = Hearing.of(rough, places.count, task.reference, threads).microphones(task.reference)
-    microphones = np.append(best, task.reference)[:, None]
+    microphones, stages = np.append(best, task.reference)[:, None], _Stages(audio, task, cluttered)
+
+    def tracks_of(model: LocalGaussian) -> Floats:
+        return model.stft.inverse(model.wiener(microphones, threads), length, threads)
+
     y = classes.space.apply(rough.x, threads)
     first = LocalGaussian.start(rough.stft, classes.space, y, rough.posteriors, threads)
     del rough, y
-    sources, tracks = first.n_sources, tracks_of(refine(first, half))
+    tracks = tracks_of(stages.refine(first, half))
     del first
     if not easy:  # or else the noise has had too few steps to give up the reverberation
         noise = tracks[-1].var() / (audio[task.reference].var() + 1e-20)
-        caution = float(np.interp(noise, _NOISY, (1, _IN_NOISE)))
-    dimensions = min(len(audio), most_dimensions(sources))
+        stages.caution = float(np.interp(noise, _NOISY, (1, _IN_NOISE)))
+    dimensions = min(len(audio), most_dimensions(places.count))
     last = options.frame_seconds or frame_seconds(tracks[:-1], rate, dimensions, threads) * (
         _AMONG_SOUNDS if cluttered else 1
     )
     middle = (last * _MIXTURE.frame_seconds) ** 0.5
-    stages = [(middle, 3), (last, 2), (middle, 3)]
+    between = [(middle, 3), (last, 2), (middle, 3)]
     if easy:
-        stages = [(middle, 2)] * (short or cluttered or dimensions < _AMPLE)
+        between = [(middle, 2)] * (short or cluttered or dimensions < _AMPLE)
     if task.dry and last > _RINGING_SECONDS and not options.frame_seconds:
-        stages, last = stages * (not easy), _DRY_SECONDS
-    for stage, (seconds, overlap) in enumerate(stages):
+        between, last = between * (not easy), _DRY_SECONDS
+    for stage, (seconds, overlap) in enumerate(between):
         stft = Stft.lasting(seconds, rate, overlap)
-        tracks = tracks_of(restart(tracks, stft, half, mend=searching and not stage).model)
-        turns = turns and turns.heard_in(tracks)
+        tracks = tracks_of(stages.restart(tracks, stft, half, mend=searching and not stage).model)
+        stages.turns = stages.turns and stages.turns.heard_in(tracks)
     # A short recording needs all the frames that it can give.
     overlap = (4 if easy else 6) if short else (3 if easy else 4)
-    estimate = restart(tracks, Stft.lasting(last, rate, overlap), iterations)
+    estimate = stages.restart(tracks, Stft.lasting(last, rate, overlap), steps)
 
     model = estimate.model
     classes = AngularGaussians(model.stft, model.space, model.covariance)
-    fitted = FullRankModel(model.stft, sources, classes, model.noise_power())
+    fitted = FullRankModel(model.stft, places.count, classes, model.noise_power())
     return Fitted(fitted, places.confidence, estimate)
 
 
