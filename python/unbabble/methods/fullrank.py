@@ -113,7 +113,8 @@ def fit(audio: Floats, task: Task, options: FullRank) -> Fitted:
     short = length < _SHORT_SECONDS * rate
     # Turns that were found block by block start near the end, and nearer if few talk at once.
     easy = bool(turns and turns.crowding < (_CROWDED_IF_SHORT if short else _CROWDED))
-    fewer = 1 + easy + bool(turns and not short)
+    # In a short one, steps take the reverberation back from the noise, unless it is unwanted.
+    fewer = 1 + easy + bool((turns and not short) or (easy and task.dry))
     steps = -(-options.iterations // (_STRIDE * fewer))
     half = -(-steps // 2)
     searching = places.count > 1 and not easy and (short or not turns)

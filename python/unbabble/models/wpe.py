@@ -11,7 +11,7 @@ from unbabble.dsp.whitening import Whitening
 _FRAME_SECONDS, _OVERLAP = 0.048, 3
 _DELAY = 3
 _TAPS, _ITERATIONS = (13, 8), (2, 1)  # below and above the next, where rooms ring less long
-_HIGH_HZ = 2000
+_HIGH_HZ = 3500
 _BLOCK_SECONDS = 3.0  # a turn of the head changes the echoes
 _DIMENSIONS = 5  # so short a block cannot fit more
 # These keep the filter from fitting the speech itself.
