@@ -47,6 +47,7 @@ void define_mixture(py::module_& module, const char* name, Alignment alignment,
         .iterations = iterations, .align_every = align_every, .learn_shapes = learn_shapes};
 
     py::object result = py::none();
+    require(posteriors || learn_shapes, "a fit of the weights alone needs the posteriors");
     if (posteriors) {
       const NewTiles out(count, frames, classes);
       problem.posteriors = out.view;

@@ -28,7 +28,7 @@ struct MixtureProblem {
   Tiles scatter;            // (tile, class, M * M) sufficient statistic of each class, in and out
   MixtureWeights weights;
   MixtureSchedule schedule;
-  Tiles posteriors;  // (tile, frame, class) out, from a last E step; optional
+  Tiles posteriors;  // (tile, frame, class) out, from a last E step; optional if shapes are learnt
 };
 
 // Complex angular central Gaussian mixture: p(z) is proportional to (z^H B^-1 z)^-M / det B, with

@@ -4,18 +4,10 @@
 #include <numbers>
 
 #include "infra/assignment.h"
-#include "simd/vec.h"
+#include "mixture/weights.h"
 
 namespace unbabble {
 inline namespace UNBABBLE_ISA {
-
-// One band's weights, (class, frame), padded with ones to whole chunks.
-struct BandWeights {
-  const float* data;
-  Index stride;
-
-  [[nodiscard]] float operator()(Index k, Index frame) const { return data[k * stride + frame]; }
-};
 
 // Slot j of each lane takes the class that order[j] holds in that lane.
 using LaneOrder = std::array<Vec, kMaxClasses>;

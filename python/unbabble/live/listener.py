@@ -1,14 +1,15 @@
 """The slow half of a stream: it learns who talks, and how each sounds at the microphones."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from unbabble.base.arrays import Floats
-from unbabble.live.memory import NOBODY, Block, excerpts, worth_keeping
-from unbabble.live.room import Room
+from unbabble.live.excerpts import Excerpts
+from unbabble.live.memory import NOBODY, Block, worth_keeping
+from unbabble.live.room import Room, fitted_frames
 from unbabble.live.roster import Array, Roster
 from unbabble.methods.protocol import Task
 from unbabble.people.segments import step_samples
@@ -37,6 +38,7 @@ class Listener:
         self._rows: tuple[int, ...] = ()
         self._gains: Floats
         self._compass: Compass
+        self._excerpts: Excerpts
         self._coherence = 0.0
 
     def usable(self, rows: Sequence[int]) -> tuple[int, ...]:
@@ -110,15 +112,13 @@ class Listener:
                 pairs = zip(block.units, found, strict=True)
                 block.units = [replace(unit, signature=signature) for unit, signature in pairs]
 
-    def begin_room(self) -> Callable[[], Room | None]:
-        """`Room.begin_fit` on the latest few seconds of each person."""
+    def room(self) -> Room | None:
+        """Fitted to the latest few seconds of each person."""
         if not self._blocks:
-            return lambda: None
-        blocks, hop = self._blocks + self._glance, self._compass.stft.hop
-        audio, tracks = excerpts(blocks, self._roster.n_people, hop)
-        if not tracks[:-1].any():
-            return lambda: None
-        return Room.begin_fit(audio, tracks, self._rows, self._gains, self._task)
+            return None
+        count, hop = self._roster.n_people, self._compass.stft.hop
+        excerpt = self._excerpts.latest(self._blocks + self._glance, count, hop)
+        return excerpt and Room.fit(excerpt, count, self._rows, self._gains, self._task)
 
     def _measure(self, audio: Sequence[Floats], rows: tuple[int, ...]) -> None:
         share = min(_SAMPLE_BLOCKS / len(audio), 1)
@@ -127,6 +127,8 @@ class Listener:
         self._rows, self._gains = rows, (1 / (deviations + 1e-20)).astype(np.float32)
         scaled = self._scaled(sample)
         self._compass = Compass.of(scaled, self._task.sample_rate, self._task.threads)
+        stft = fitted_frames(self._task.sample_rate)
+        self._excerpts = Excerpts(stft, self._scaled, self._task.threads)
         self._coherence = float(np.abs(np.vecdot(scaled[1:], scaled[:-1])).mean()) / scaled.shape[1]
 
     def _without_bursts(self, audio: Floats) -> Floats:

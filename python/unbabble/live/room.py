@@ -1,6 +1,5 @@
 """The quick half of a stream: a spatial model of its people, which filters each moment."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ from unbabble.base.arrays import Floats, Indices
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles
 from unbabble.dsp.whitening import Whitening
+from unbabble.live.excerpts import Excerpt
 from unbabble.methods.protocol import Task
 from unbabble.models.angular_gaussian import AngularGaussians
 from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
@@ -25,6 +25,11 @@ _FADED = 0.1  # one that stays under this factor is left out
 _LOUD, _RISE = 5, 2  # an onset's power, over the noise and over half a frame earlier
 
 
+def fitted_frames(sample_rate: int) -> Stft:
+    """As long as those that are filtered, and half as many."""
+    return Stft(sample_rate, Stft.lasting(_FRAME_SECONDS, sample_rate).size // 2, 2)
+
+
 @dataclass(frozen=True)
 class Room:
     rows: tuple[int, ...]
@@ -39,43 +44,31 @@ class Room:
     n_people: int
 
     @classmethod
-    def begin_fit(
-        cls, audio: Floats, tracks: Floats, rows: tuple[int, ...], gains: Floats, task: Task
-    ) -> Callable[[], "Room"]:
-        """From rough tracks of the people, of all other sounds and of the residual.
-
-        This does about half of the work, and the function that it returns does the rest.
-        """
-        threads, n_people = task.threads, len(tracks) - 2
-        stft = Stft.lasting(_FRAME_SECONDS, task.sample_rate)
-        sparse = Stft(stft.sample_rate, stft.size // 2, 2)
-        sources = np.flatnonzero(tracks[:-1].any(1))
-        masks = sparse.shares(tracks[[*sources, -1]], threads)
-        x = sparse.forward((audio * gains)[list(rows)], threads)
+    def fit(
+        cls, excerpt: Excerpt, n_people: int, rows: tuple[int, ...], gains: Floats, task: Task
+    ) -> "Room":
+        (sparse, x, masks, people), threads = excerpt, task.threads
         space = Whitening.fit(x, threads, min(most_dimensions(n_people), _MOST_DIMENSIONS))
-        y, people = space.apply(x, threads), sources[sources < n_people]
-
-        def finish() -> "Room":
-            model = LocalGaussian.start(sparse, space, y, masks, threads)
-            model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
-            classes = AngularGaussians(stft, space, model.covariance)
-            return cls(rows, gains, classes, model.noise_power(), people, n_people)
-
-        return finish
+        model = LocalGaussian.start(sparse, space, space.apply(x, threads), masks, threads)
+        model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
+        stft = Stft.lasting(_FRAME_SECONDS, task.sample_rate)
+        classes = AngularGaussians(stft, space, model.covariance)
+        return cls(rows, gains, classes, model.noise_power(), people, n_people)
 
     def filter(self, audio: Floats, task: Task) -> tuple[Floats, Floats]:
         """The people's tracks, and the share of each frame's onsets that no source explains."""
         stft, space, threads = self.classes.stft, self.classes.space, task.threads
         reference, tiles = among(self.rows, task.reference), stft.tiles_below(_TOP_HZ)
         x = stft.forward((audio * self.gains)[list(self.rows)], threads)
-        y, masks = space.apply(x, threads), self.classes.posteriors(x, threads)
+        y = space.apply(x, threads)
+        masks = self.classes.posteriors(y, threads)
 
-        power = np.square(y[:tiles]).sum(2) / space.dimensions
+        power = np.einsum("btil,btil->btl", y[:tiles], y[:tiles]) / space.dimensions
         onsets = power > _LOUD * self.noise_power[:tiles, 0]
         onsets[:, 2:] &= power[:, 2:] > _RISE * power[:, :-2]
-        strange = (masks[:tiles, :, -1] * onsets).sum((0, 2)) / (onsets.sum((0, 2)) + 50)
+        strange = (masks[:tiles, :, -1] * onsets).sum(0).sum(1) / (onsets.sum(0).sum(1) + 50)
 
-        shares = masks[:tiles, :, :-1].mean((0, 3)).T + np.float32(1e-9)
+        shares = masks[:tiles].mean(0).mean(2).T[:-1] + np.float32(1e-9)
         gate = np.square(np.minimum(shares / shares.max(0) / _CONTENDING, 1)) + np.float32(1e-6)
         heard = np.flatnonzero(gate.max(1) > _FADED)
         people, classes = self.people[heard[heard < len(self.people)]], np.append(heard, -1)
@@ -83,7 +76,7 @@ class Room:
         if len(people):
             masks = np.take(masks, classes, axis=2)
             masks[:, :, :-1] *= gate[heard].T[:, :, None]
-            masks /= masks.sum(2, keepdims=True) + np.float32(1e-9)
+            masks /= np.einsum("btil->btl", masks)[:, :, None] + np.float32(1e-9)
             model = LocalGaussian.start(stft, space, y, masks, threads)
             model.resume(self.classes.scatter[:, classes], self.noise_power)
             each = np.ascontiguousarray(gate[heard] ** (1 / _ITERATIONS))

@@ -14,7 +14,7 @@ from unbabble.methods.protocol import Task
 from unbabble.people.segments import step_samples
 from unbabble.pipeline.talk import among
 
-_LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.26  # seconds about each step that are filtered
+_LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.195  # seconds about each step that are filtered
 _BLOCK_SECONDS, _GLANCE_SECONDS, _LEAST_SECONDS = 5.0, 3.0, 0.7
 # Glances are paid for with seconds. The more are saved, the less must be unexplained to earn one.
 _GLANCE_APART, _GLANCE_COST, _SAVINGS = 0.35, 1.4, 50.0
@@ -57,7 +57,7 @@ class Separator:
         """Begin with known people, from audio with their tracks and the residual."""
         power = np.hstack([audio for audio, _ in samples]).var(1, dtype=np.float64)
         self._listener.learn(samples, working(power))
-        self._room = self._listener.begin_room()()
+        self._room = self._listener.room()
 
     def push(self, audio: Floats, *, learn: bool = True) -> tuple[Floats, Floats]:
         """The audio (channel, sample) that is due, and its tracks with the residual last."""
@@ -134,15 +134,7 @@ class Separator:
             self._chores += [self._review] * whole + [self._refit]
 
     def _refit(self) -> None:
-        finish, self._fitted = self._listener.begin_room(), self._count * self._seconds
-
-        def adopt() -> None:
-            self._room = finish()
-
-        if self._is_small():
-            adopt()
-        else:
-            self._chores.append(adopt)
+        self._room, self._fitted = self._listener.room(), self._count * self._seconds
 
     def _is_small(self) -> bool:
         return self._roster.n_people * len(self.rows) <= _SMALL

@@ -26,7 +26,7 @@ class CacgmmModel:
 
     def predict(self, block: Floats, task: Task) -> tuple[MaskEstimate, Self]:
         x = self.stft.forward(block, task.threads)
-        masks = self.classes.posteriors(x, task.threads)
+        masks = self.classes.posteriors(self.classes.space.apply(x, task.threads), task.threads)
         return _estimate(self.classes, x, masks, task), self
 
     def steering(self) -> Complexes:

@@ -58,8 +58,8 @@ class FullRankModel:
         """Fit only the sources' powers: a block may hold too little of a talker for the rest."""
         stft, space, threads = self.stft, self.classes.space, task.threads
         x = stft.forward(block, threads)
-        masks = self.classes.posteriors(x, threads)
-        model = LocalGaussian.start(stft, space, space.apply(x, threads), masks, threads)
+        y = space.apply(x, threads)
+        model = LocalGaussian.start(stft, space, y, self.classes.posteriors(y, threads), threads)
         model.resume(self.classes.scatter, self.noise_power)
         model.fit(_BLOCK_ITERATIONS, task.seed, threads, learn_covariance=False)
         return GaussianEstimate(x, model), self

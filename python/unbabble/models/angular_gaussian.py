@@ -56,13 +56,12 @@ class AngularGaussians:
         )
         return cls(stft, space, mixture.scatter), posteriors
 
-    def posteriors(self, x: Tiles, threads: int) -> Tiles:
-        """In any spectrogram."""
-        z = self.space.apply(x, threads, unit=True)
-        bands = Bands.spreading(self.stft, len(z), _BAND_WIDTH)
-        weights = np.ones((len(bands.share), self.n_sources + 1, n_frames(z)), np.float32)
+    def posteriors(self, y: Tiles, threads: int) -> Tiles:
+        """In any spectrogram that `space` has whitened. Its points may have any length."""
+        bands = Bands.spreading(self.stft, len(y), _BAND_WIDTH)
+        weights = np.ones((len(bands.share), self.n_sources + 1, n_frames(y)), np.float32)
         return Mixture(_core.fit_angular_gaussian, self.scatter, weights, bands).posteriors(
-            z, _WEIGHT_ITERATIONS, threads, learn_shapes=False, pseudo_count=_PSEUDO_COUNT
+            y, _WEIGHT_ITERATIONS, threads, learn_shapes=False, pseudo_count=_PSEUDO_COUNT
         )
 
     def steering(self) -> Complexes:

@@ -52,8 +52,7 @@ class Brief:
         # The class with no direction takes the talker's reverberation, which would go to these.
         both = joined(0.2 * moments[kept], np.take(scatter, kept, axis=1))
         both.mixture = both.mixture.beside(anywhere)
-        mixture, points = both.of_all_points()
-        masks = np.square(mixture.posteriors(points, 0, found.threads)[:, :, len(found) : -1])
+        masks = np.square(both.of_all_points()[1][:, :, len(found) : -1])
         return cls(found.stft, masks * moments[kept].T[..., None], 1 - spare[kept])
 
     def taken_from(self, tracks: Floats, threads: int) -> Floats:

@@ -118,12 +118,13 @@ class Candidates:
         return steered_scatter(self.evidence(posteriors).direct, self.space, _DIFFUSE, self.threads)
 
     def of_all_points(self) -> tuple[Mixture, Tiles]:
-        """The mixture's weights refitted to every point and not just onsets, and those points."""
+        """The mixture's weights refitted to every point and not just onsets, and its posteriors."""
         old, z = self.mixture, self.space.apply(self.x, self.threads, unit=True)
         bands = Bands.spreading(self.stft, len(z), 0.2)
         mixture = Mixture(old.kernel, old.scatter, old.weights + np.float32(0.1), bands)
-        mixture.fit(z, 4, self.threads, pseudo_count=0.01, learn_shapes=False)
-        return mixture, z
+        return mixture, mixture.posteriors(
+            z, 4, self.threads, pseudo_count=0.01, learn_shapes=False
+        )
 
     def keep(self, classes: NDArray[np.intp]) -> None:
         self.mixture.scatter = np.take(self.mixture.scatter, classes, axis=1)
