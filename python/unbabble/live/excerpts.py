@@ -11,7 +11,8 @@ from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles
 from unbabble.live.memory import NOBODY, Block
 
-_PERSON_SECONDS, _ALL_SECONDS = 6.0, 18.0  # of each person, and of all together
+_PERSON_SECONDS = 6.0
+_LEAST_SOUND = 0.1  # seconds. A fainter unit that is nobody's is mostly someone's reverberation.
 _NO_UNIT = -2
 
 
@@ -31,14 +32,19 @@ class Excerpts:
         self._stft, self._scaled, self._threads = stft, scaled, threads
         self._known: dict[Block, tuple[Tiles, Tiles]] = {}
 
-    def latest(self, blocks: Sequence[Block], n_people: int, hop: int) -> Excerpt | None:
+    def latest(
+        self, blocks: Sequence[Block], n_people: int, hop: int, seconds: float
+    ) -> Excerpt | None:
         """The last block and each person's latest few seconds, if any unit is in them.
 
-        ``hop`` is that of the units' frames.
+        ``hop`` is that of the units' frames, and the people have ``seconds`` between them.
         """
-        chosen = _wanted(blocks, n_people, hop, self._stft)
-        self._known = {
-            block: self._known.get(block) or self._transformed(block) for block in chosen
+        chosen = _wanted(
+            blocks, np.full(n_people, min(_PERSON_SECONDS, seconds / n_people)), hop, self._stft
+        )
+        self._known = {block: self._known[block] for block in blocks if block in self._known}
+        self._known |= {
+            block: self._transformed(block) for block in chosen.keys() - self._known.keys()
         }
         owners = [_owners(block, hop, frames * self._stft.hop) for block, frames in chosen.items()]
         heard = np.unique(np.concatenate([part.ravel() for part in owners]))
@@ -67,9 +73,8 @@ class Excerpts:
         return x, self._stft.shares(block.tracks, self._threads)
 
 
-def _wanted(blocks: Sequence[Block], n_people: int, hop: int, stft: Stft) -> dict[Block, Indices]:
-    """Frames of `stft`, in order of time."""
-    needed = np.full(n_people, min(_PERSON_SECONDS, _ALL_SECONDS / n_people))
+def _wanted(blocks: Sequence[Block], needed: Floats, hop: int, stft: Stft) -> dict[Block, Indices]:
+    """Frames of `stft`, in order of time, that hold the seconds ``needed`` of each person."""
     newer, chosen = np.iinfo(np.int64).max // 2, dict[Block, Indices]()
     for block in reversed(blocks):
         centres = np.arange(stft.frames(block.audio.shape[1])) * stft.hop
@@ -92,6 +97,8 @@ def _owners(block: Block, hop: int, samples: Indices) -> Indices:
     owners = np.full((len(block.tracks) - 1, len(samples)), _NO_UNIT)
     nearest = np.full(owners.shape, np.inf)
     for unit, person in zip(block.units, block.guesses, strict=True):
+        if person == NOBODY and unit.seconds * unit.dominance < _LEAST_SOUND:
+            continue
         away = abs(samples - samples.clip(unit.frames.start * hop, unit.frames.stop * hop))
         owners[unit.place, away < nearest[unit.place]] = person
         nearest[unit.place] = np.minimum(nearest[unit.place], away)

@@ -18,8 +18,8 @@ from unbabble.pipeline.survey import separate_roughly
 from unbabble.pipeline.talk import among
 from unbabble.places.signatures import Compass
 
-_YOUNG_BLOCKS = 8  # until then, places are measured anew as more of the room becomes known
-_SAMPLE_BLOCKS = 3
+_YOUNG_BLOCKS = 12  # until then, places are measured anew as more of the room becomes known
+_SAMPLE_BLOCKS = 5
 _ROUGH_STEPS = 4  # as the room is fitted to these tracks
 _ENOUGH_SECONDS = 1.0
 _BURST_STEPS = 16
@@ -112,12 +112,12 @@ class Listener:
                 pairs = zip(block.units, found, strict=True)
                 block.units = [replace(unit, signature=signature) for unit, signature in pairs]
 
-    def room(self) -> Room | None:
-        """Fitted to the latest few seconds of each person."""
+    def room(self, seconds: float) -> Room | None:
+        """Fitted to the latest block, and to so many seconds of the people before it."""
         if not self._blocks:
             return None
         count, hop = self._roster.n_people, self._compass.stft.hop
-        excerpt = self._excerpts.latest(self._blocks + self._glance, count, hop)
+        excerpt = self._excerpts.latest(self._blocks + self._glance, count, hop, seconds)
         return excerpt and Room.fit(excerpt, count, self._rows, self._gains, self._task)
 
     def _measure(self, audio: Sequence[Floats], rows: tuple[int, ...]) -> None:

@@ -8,8 +8,8 @@ from unbabble.base.arrays import Floats, Indices
 from unbabble.people.units import Unit
 
 NOBODY = -1
-_PERSON_SECONDS, _PERSON_BLOCKS = 12.0, 4  # that are kept of each person, at most
-_RECENT_BLOCKS = 3
+_PERSON_SECONDS, _PERSON_BLOCKS = 12.0, 6  # that are kept of each person, at most
+_RECENT_BLOCKS = 4
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from unbabble.base.arrays import Floats, Indices
 from unbabble.dsp.stft import Stft
-from unbabble.dsp.tiles import Tiles
+from unbabble.dsp.tiles import TILE, Tiles
 from unbabble.dsp.whitening import Whitening
 from unbabble.live.excerpts import Excerpt
 from unbabble.methods.protocol import Task
@@ -22,7 +22,9 @@ _TOP_HZ = 4000  # of the evidence of who sounds
 # In a frame, a source with less than this part of the leader's share is faded out.
 _CONTENDING = 0.55
 _FADED = 0.1  # one that stays under this factor is left out
-_LOUD, _RISE = 5, 2  # an onset's power, over the noise and over half a frame earlier
+_LOUD, _RISE = 30, 2  # an onset's power, over the noise and over half a frame earlier
+_FEW_ONSETS = 100
+_WARM_UP = 3  # so few frames need no more
 
 
 def fitted_frames(sample_rate: int) -> Stft:
@@ -66,7 +68,9 @@ class Room:
         power = np.einsum("btil,btil->btl", y[:tiles], y[:tiles]) / space.dimensions
         onsets = power > _LOUD * self.noise_power[:tiles, 0]
         onsets[:, 2:] &= power[:, 2:] > _RISE * power[:, :-2]
-        strange = (masks[:tiles, :, -1] * onsets).sum(0).sum(1) / (onsets.sum(0).sum(1) + 50)
+        strange = (masks[:tiles, :, -1] * onsets).sum(0).sum(1) / (
+            onsets.sum(0).sum(1) + _FEW_ONSETS
+        )
 
         shares = masks[:tiles].mean(0).mean(2).T[:-1] + np.float32(1e-9)
         gate = np.square(np.minimum(shares / shares.max(0) / _CONTENDING, 1)) + np.float32(1e-6)
@@ -75,10 +79,9 @@ class Room:
         tracks = np.zeros((self.n_people, audio.shape[1]), np.float32)
         if len(people):
             masks = np.take(masks, classes, axis=2)
-            masks[:, :, :-1] *= gate[heard].T[:, :, None]
-            masks /= np.einsum("btil->btl", masks)[:, :, None] + np.float32(1e-9)
-            model = LocalGaussian.start(stft, space, y, masks, threads)
-            model.resume(self.classes.scatter[:, classes], self.noise_power)
+            masks[:, :, :-1] *= gate[heard].T[:, :, None].repeat(TILE, 2)
+            scatter = np.take(self.classes.scatter, classes, axis=1)
+            model = LocalGaussian.resume(stft, space, y, masks, scatter, self.noise_power)
             each = np.ascontiguousarray(gate[heard] ** (1 / _ITERATIONS))
             model.fit(
                 _ITERATIONS,
@@ -87,6 +90,7 @@ class Room:
                 activity_mask=each,
                 learn_covariance=False,
                 focus_hz=_FOCUS_HZ,
+                warm_up=_WARM_UP,
             )
             spectra = model.images(x, np.full((len(people), 1), reference), threads)
             tracks[people] = stft.inverse(spectra, audio.shape[1], threads)

@@ -19,6 +19,7 @@ RULE = Path(__file__).with_name("newcomer.json")  # from bench/fit_newcomers.py
 _LINK, _SURE, _GUESS = 0.6, 0.85, 0.1  # probabilities of one source
 _SAME_PLACE, _AT_HOME = 0.8, 0.5  # at such a cosine of two places, this probability is enough
 _SAME_SEAT, _SITTING_SECONDS = 0.7, 0.4  # a cosine, and the speech that takes a seat
+_NEAR, _PLACE_WEIGHT = 0.5, 0.4  # for a guess: a cosine, and its weight beside the probability
 _ROUNDS = 2
 _OTHER_VOICE = 2  # no link is sure if the log odds favour another person's voice by this much
 _LEAST_SECONDS = 0.1
@@ -70,16 +71,18 @@ class Roster:
         person[labels] = owners
         known, chances = person != NOBODY, np.zeros(len(person))
         latest = np.bincount(labels, [u.seconds * (u.block == units[-1].block) for u in units])
-        for group in np.flatnonzero(~known & step.people).tolist():
-            own, near = labels == group, step.same[group] * known
-            if latest[group] > _LEAST_SECONDS and not full:
+        for group in np.flatnonzero(~known).tolist():
+            own, place = labels == group, step.pairs["place"][group]
+            if step.people[group] and latest[group] > _LEAST_SECONDS and not full:
                 features = _describe(likeness, step, known, group)
                 features |= array._asdict()
                 features["strange"] = float(np.average(strange[own], None, likeness.seconds[own]))
                 chances[group] = self._judge(features, list(compress(units, own)))
-            if near.max() > _GUESS * (not full) and chances[group] < 0.5:
-                guesses[own] = person[near.argmax()]
-        self.suspects = bool(chances.max() > _SUSPECT)
+            # A filter could not part a person from any other sound that comes from their place.
+            likely = step.people[group] & (full | (step.same[group] > _GUESS))
+            if (likely := known & (likely | (place > _NEAR))).any() and chances[group] < 0.5:
+                scores = step.same[group] + _PLACE_WEIGHT * place
+                guesses[own] = person[np.where(likely, scores, -np.inf).argmax()]
         now, least = max(u.end for u in units), _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
         settled = (now - self._joined) * bool(self.n_people)
         if chances.max() > np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED)):
@@ -87,6 +90,8 @@ class Roster:
             own = labels == chances.argmax()
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1
+            chances[chances.argmax()] = 0
+        self.suspects = bool(chances.max() > _SUSPECT)
         return owners, _reseated(likeness, units, owners, guesses)
 
     def _sure_links(self, likeness: Likeness, owners: Indices) -> tuple[Step, Indices]:

@@ -59,8 +59,8 @@ class FullRankModel:
         stft, space, threads = self.stft, self.classes.space, task.threads
         x = stft.forward(block, threads)
         y = space.apply(x, threads)
-        model = LocalGaussian.start(stft, space, y, self.classes.posteriors(y, threads), threads)
-        model.resume(self.classes.scatter, self.noise_power)
+        masks, scatter = self.classes.posteriors(y, threads), self.classes.scatter
+        model = LocalGaussian.resume(stft, space, y, masks, scatter, self.noise_power)
         model.fit(_BLOCK_ITERATIONS, task.seed, threads, learn_covariance=False)
         return GaussianEstimate(x, model), self
 

@@ -15,6 +15,7 @@ from unbabble.dsp.whitening import Whitening
 _LOG = logging.getLogger(__name__)
 
 _NOISE_START = 5.0  # times the noise floor: EM lowers the noise more readily than it raises it
+_LEAST_SHARE = 1e-3
 _FOCUS_HZ = 8000  # bins above take a third of the iterations
 _WARM_UP, _WARM_UP_RESUMED = 10, 2  # steps of the power model: from chance, and from an earlier fit
 _CHANCE = 0.2  # the weight of random activations beside earlier ones, so that none is stuck at zero
@@ -46,6 +47,18 @@ class LocalGaussian:
         """From masks for the sources and then the noise."""
         return cls(stft, space, y, *_core.start_fullrank(y, masks, _NOISE_START, threads))
 
+    @classmethod
+    def resume(
+        cls, stft: Stft, space: Whitening, y: Tiles, masks: Tiles, covariance: Tiles, noise: Tiles
+    ) -> Self:
+        """With the covariances and the `noise_power` of other audio. The masks become the power."""
+        energy = np.einsum("btil,btil->btl", y, y) / space.dimensions
+        masks += np.float32(_LEAST_SHARE)
+        energy /= np.einsum("btil->btl", masks)
+        masks *= energy[:, :, None]
+        masks[:, :, -1:] = noise
+        return cls(stft, space, y, masks, covariance)
+
     @property
     def n_sources(self) -> int:
         return int(self.power.shape[2]) - 1
@@ -59,6 +72,7 @@ class LocalGaussian:
         activity_mask: Floats | None = None,
         learn_covariance: bool = True,
         focus_hz: float = _FOCUS_HZ,
+        warm_up: int = _WARM_UP,
     ) -> Self:
         """Refine the arrays in place. ``activity_mask`` (source, frame) multiplies the power."""
         tiles, frames = self.y.shape[:2]
@@ -77,7 +91,7 @@ class LocalGaussian:
             1 / (1 + np.square(hz / _SALIENT_HZ)),
             activity_mask=activity_mask,
             focus=self.stft.tiles_below(focus_hz),
-            warm_up=_WARM_UP if earlier is None else _WARM_UP_RESUMED,
+            warm_up=warm_up if earlier is None else _WARM_UP_RESUMED,
             iterations=iterations,
             learn_covariance=learn_covariance,
             threads=threads,
@@ -136,9 +150,3 @@ class LocalGaussian:
     def noise_power(self) -> Tiles:
         """(tile, 1, 1)"""
         return self.power[:, :1, -1:].copy()
-
-    def resume(self, covariance: Tiles, noise_power: Tiles) -> Self:
-        """Take over the spatial model and the noise that were fitted to other audio."""
-        self.covariance[:] = covariance
-        self.power[:, :, -1:] = noise_power
-        return self

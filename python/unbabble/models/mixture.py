@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,7 @@ class Bands:
     """(band, band): how much a row's weights draw on a column's posteriors."""
 
     @classmethod
+    @lru_cache(maxsize=32)
     def spreading(cls, stft: Stft, tiles: int, width: float) -> Self:
         """The same bands for every transform, evenly spaced in log(1 + f / 1 kHz).
 
