@@ -27,7 +27,7 @@ RATE, FIRST_SEED = 16000, 9000
 TRAINING = classifiers.Training(networks=8, units=12, epochs=120, batch=128, penalty=0.1)
 # Unknown people's share of a group: above the first it is someone new, and below the second nobody.
 NEW, NOT_NEW = 0.65, 0.35
-LEAST_SECONDS = 0.15
+LEAST_SECONDS = 0.25
 MARGIN = 8  # frames about a unit, for its envelope
 
 Note = tuple[dict[str, float], bool]
@@ -109,7 +109,7 @@ def fit(notes: list[Note]) -> Classifier:
 
 def main() -> None:
     parser = fitting.parser(__doc__.splitlines()[0], "the file to write the rule in")
-    parser.add_argument("--scenes", type=int, default=300)
+    parser.add_argument("--scenes", type=int, default=180)
     args = parser.parse_args()
     scenes = fitting.simulated(args, observe, "newcomers", range(args.scenes))
     notes = [note for found in scenes for note in found]

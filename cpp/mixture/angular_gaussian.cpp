@@ -25,12 +25,14 @@ class AngularGaussian {
   AngularGaussian(Channels m, Index classes) : m_(m), classes_(classes) {}
 
   // A = B^-1 with B scaled to determinant 1, which leaves the density q^-M.
-  XSIMD_INLINE void prepare(Index /*k*/, Vec* h) const {
-    normalise(m_, h, kLoading);
-    factorise(m_, h);
-    const Vec root = xsimd::exp(log_determinant(m_, h) / static_cast<float>(m_));
-    invert_factors(m_, h);
-    scale(m_, h, root);
+  void prepare(Index /*k*/, Vec* h) const {
+    // Large ones are a small part of the work, and slow to compile for each size.
+    const std::conditional_t<(kCapacity<Channels> > 6), Index, Channels> m = m_;
+    normalise(m, h, kLoading);
+    factorise(m, h);
+    const Vec root = xsimd::exp(log_determinant(m, h) / static_cast<float>(m));
+    invert_factors(m, h);
+    scale(m, h, root);
   }
 
   // p = q^-M, relative to the likeliest class, and u = 1 / q.

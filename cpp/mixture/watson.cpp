@@ -15,6 +15,7 @@ constexpr float kLeastSpread = 1e-6F;  // what float32 resolves of 1 - |a^H z|^2
 // mean of 1 - |a^H z|^2, which is 1 minus the leading eigenvalue at trace 1.
 template <class Channels>
 Vec leading_projector(Channels m, Vec* h) {
+  const Index size = m;
   normalise(m, h, 1e-12F);
   scale(m, h, 1.F / trace(m, h));
   const Buffer scatter(h, h + m * m);
@@ -23,7 +24,9 @@ Vec leading_projector(Channels m, Vec* h) {
     for (Index i = 0; i < m; ++i) {
       for (Index j = 0; j < m; ++j) rows[i * m + j] = entry(m, h, i, j);
     }
-    for (Index i = 0; i < m; ++i) {
+    UNBABBLE_ROLLED
+    for (Index i = 0; i < size; ++i) {
+      UNBABBLE_ROLLED
       for (Index j = 0; j <= i; ++j) {
         Complex sum = complex_zero();
         for (Index l = 0; l < m; ++l) sum.add_product(rows[i * m + l], rows[l * m + j]);
@@ -36,7 +39,8 @@ Vec leading_projector(Channels m, Vec* h) {
     if (xsimd::all(purity > 0.9998F)) break;  // the other eigenvalues are now under 1e-8
   }
   Vec spread(0.F);  // trace(S) - trace(a a^H S), by rows to limit rounding
-  for (Index i = 0; i < m; ++i) {
+  UNBABBLE_ROLLED
+  for (Index i = 0; i < size; ++i) {
     Vec row(0.F);
     for (Index j = 0; j < m; ++j) row += (i == j ? 1.F : 2.F) * h[i * m + j] * scatter[i * m + j];
     spread += scatter[i * m + i] - row;

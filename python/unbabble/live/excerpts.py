@@ -1,5 +1,6 @@
 """The frames of the remembered blocks that a stream's spatial model is fitted to."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from unbabble.dsp.tiles import Tiles
 from unbabble.live.memory import NOBODY, Block
 
 _PERSON_SECONDS = 6.0
+_FORMER_SECONDS = 1.2  # once someone has said as much in a new place, the old one is left out
 _LEAST_SOUND = 0.1  # seconds. A fainter unit that is nobody's is mostly someone's reverberation.
 _NO_UNIT = -2
 
@@ -39,9 +41,7 @@ class Excerpts:
 
         ``hop`` is that of the units' frames, and the people have ``seconds`` between them.
         """
-        chosen = _wanted(
-            blocks, np.full(n_people, min(_PERSON_SECONDS, seconds / n_people)), hop, self._stft
-        )
+        chosen = _wanted(blocks, min(_PERSON_SECONDS, seconds / n_people), hop, self._stft)
         self._known = {block: self._known[block] for block in blocks if block in self._known}
         self._known |= {
             block: self._transformed(block) for block in chosen.keys() - self._known.keys()
@@ -73,19 +73,24 @@ class Excerpts:
         return x, self._stft.shares(block.tracks, self._threads)
 
 
-def _wanted(blocks: Sequence[Block], needed: Floats, hop: int, stft: Stft) -> dict[Block, Indices]:
-    """Frames of `stft`, in order of time, that hold the seconds ``needed`` of each person."""
+def _wanted(blocks: Sequence[Block], seconds: float, hop: int, stft: Stft) -> dict[Block, Indices]:
+    """Frames of `stft`, in order of time, that hold so many ``seconds`` of each person."""
+    found = defaultdict[int, float](float)
     newer, chosen = np.iinfo(np.int64).max // 2, dict[Block, Indices]()
     for block in reversed(blocks):
         centres = np.arange(stft.frames(block.audio.shape[1])) * stft.hop
         wanted = np.full(len(centres), not chosen)
         fresh = max(newer - block.start, 0)  # blocks may overlap
-        for unit, person in reversed([*zip(block.units, block.guesses, strict=True)]):
-            start, stop = unit.frames.start * hop, unit.frames.stop * hop
-            if person != NOBODY and needed[person] > 0 and start < fresh:
-                wanted |= abs(centres - centres.clip(start, min(stop, fresh))) <= stft.hop // 2
-                part = min((fresh - start) / (stop - start), 1)
-                needed[person] -= unit.seconds * unit.dominance * part
+        units = zip(block.units, block.guesses, block.former, strict=True)
+        for unit, person, former in reversed([*units]):
+            first, last = unit.frames.start * hop, unit.frames.stop * hop
+            needed = min(seconds, _FORMER_SECONDS if former else np.inf) - found[person]
+            if person != NOBODY and needed > 0 and first < fresh:
+                rate = max(unit.seconds * unit.dominance, 1e-3) / (last - first)
+                stop = min(last, fresh)
+                start = max(first, stop - int(needed / rate))
+                wanted |= abs(centres - centres.clip(start, stop)) <= stft.hop // 2
+                found[person] += rate * (stop - start + 1)
         newer = min(newer, block.start)
         if wanted.any():
             chosen[block] = np.flatnonzero(wanted)

@@ -8,7 +8,7 @@ import numpy as np
 
 from unbabble.base.arrays import Floats
 from unbabble.live.excerpts import Excerpts
-from unbabble.live.memory import NOBODY, Block, worth_keeping
+from unbabble.live.memory import NOBODY, Block, inherited, worth_keeping
 from unbabble.live.room import Room, fitted_frames
 from unbabble.live.roster import Array, Roster
 from unbabble.methods.protocol import Task
@@ -40,6 +40,8 @@ class Listener:
         self._compass: Compass
         self._excerpts: Excerpts
         self._coherence = 0.0
+        self.speaker = NOBODY
+        """Who was heard last."""
 
     def usable(self, rows: Sequence[int]) -> tuple[int, ...]:
         """Those of these channels that also worked in all that is remembered."""
@@ -67,6 +69,9 @@ class Listener:
 
         ``strange`` is how badly the spatial model explained each of some even parts of it.
         """
+        if not audio.any():
+            self._roster.suspects = False
+            return
         audio, before = self._without_bursts(audio), self._roster.n_people
         if not self._blocks:
             self._measure([audio], rows)
@@ -74,7 +79,9 @@ class Listener:
         rough = separate_roughly(self._scaled(audio), task, steps=_ROUGH_STEPS)
         block = self._block(start, audio, rows, rough.tracks, rough.belief, strange)
         if not block.units:
+            self._roster.suspects = False
             return
+        block.owners = inherited(block, self._blocks, before, self._compass.stft.hop)
         blocks = [*self._blocks, block]
         found = self._roster.link(
             [unit for each in blocks for unit in each.units],
@@ -84,8 +91,8 @@ class Listener:
         )
         edges = np.cumsum([len(each.units) for each in blocks])[:-1]
         for each, *parts in zip(blocks, *(np.split(part, edges) for part in found), strict=True):
-            each.owners, each.guesses = parts
-        self._glance = [block] * bool(before)
+            each.owners, each.guesses, each.former = parts
+        self._glance, self.speaker = [block] * bool(before), block.last_speaker()
         if self._roster.n_people > before or (keep and before):
             self._blocks, self._glance = worth_keeping(blocks, self._roster.n_people), []
             self._kept += 1
@@ -161,4 +168,6 @@ class Listener:
         by_frame = strange[np.arange(frames) * len(strange) // frames]
         own = np.array([by_frame[unit.frames].mean() for unit in units], np.float32)
         nobody = np.full(len(units), NOBODY)
-        return Block(start, audio, rows, tracks, units, own, nobody, nobody)
+        return Block(
+            start, audio, rows, tracks, units, own, nobody, nobody, np.zeros(len(units), bool)
+        )

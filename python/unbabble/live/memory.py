@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.base.arrays import Floats, Indices
 from unbabble.people.units import Unit
@@ -10,6 +11,8 @@ from unbabble.people.units import Unit
 NOBODY = -1
 _PERSON_SECONDS, _PERSON_BLOCKS = 12.0, 6  # that are kept of each person, at most
 _RECENT_BLOCKS = 4
+_NEWCOMER_SECONDS, _ENDING_SECONDS = 1.5, 0.2
+_SAME_SOUND = 0.4  # the most energy, relative to a sound, by which another track may differ from it
 
 
 @dataclass(eq=False)
@@ -28,11 +31,44 @@ class Block:
     """(unit,): the person whose it surely is, or `NOBODY`."""
     guesses: Indices
     """(unit,): the person whose it most likely is, or `NOBODY`."""
+    former: NDArray[np.bool_]
+    """(unit,): whether that person has moved since."""
 
     def said(self, n_people: int) -> Floats:
         """(person,): seconds."""
         seconds = [unit.seconds * unit.dominance for unit in self.units]
         return np.bincount(self.owners + 1, seconds, n_people + 1)[1:].astype(np.float32)
+
+    def last_speaker(self) -> int:
+        """The guess for the loudest of the units that sound at the end."""
+        end = max(unit.end for unit in self.units) - _ENDING_SECONDS
+        power = [unit.energy / unit.seconds * (unit.end > end) for unit in self.units]
+        return int(self.guesses[np.argmax(power)])
+
+
+def inherited(block: Block, earlier: list[Block], n_people: int, hop: int) -> Indices:
+    """(unit,): the owner, if the unit holds the very sound by which a newcomer is known.
+
+    A syllable says too little of a voice or a place for the linking rules to find the rest.
+    """
+    owners = np.full(len(block.units), NOBODY)
+    said = np.sum([each.said(n_people) for each in earlier], 0)
+    for old in earlier:
+        for known, person in zip(old.units, old.owners, strict=True):
+            if person == NOBODY or said[person] > _NEWCOMER_SECONDS:
+                continue
+            start, stop = known.frames.start * hop, known.frames.stop * hop
+            sound, at = old.tracks[known.place, start:stop], old.start + start - block.start
+            if at < 0:
+                continue
+            for index, unit in enumerate(block.units):
+                span = np.arange(at, at + len(sound))
+                inside = (unit.frames.start * hop <= span) & (span < unit.frames.stop * hop)
+                again = np.take(block.tracks[unit.place], span, mode="clip") * inside
+                error = np.square(again - sound).sum()
+                if error < _SAME_SOUND * np.square(sound).sum():
+                    owners[index] = person
+    return owners
 
 
 def worth_keeping(blocks: list[Block], n_people: int) -> list[Block]:

@@ -20,6 +20,7 @@ _LINK, _SURE, _GUESS = 0.6, 0.85, 0.1  # probabilities of one source
 _SAME_PLACE, _AT_HOME = 0.8, 0.5  # at such a cosine of two places, this probability is enough
 _SAME_SEAT, _SITTING_SECONDS = 0.7, 0.4  # a cosine, and the speech that takes a seat
 _NEAR, _PLACE_WEIGHT = 0.5, 0.4  # for a guess: a cosine, and its weight beside the probability
+_ELSEWHERE = 0.15  # a cosine
 _ROUNDS = 2
 _OTHER_VOICE = 2  # no link is sure if the log odds favour another person's voice by this much
 _LEAST_SECONDS = 0.1
@@ -28,6 +29,8 @@ _SUSPECT = 0.2
 _NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.88, 0.35
 # Long after the last newcomer, a new place is more often that of someone who has moved.
 _NEW_IF_SETTLED, _SETTLING_SECONDS = 0.94, (15, 30)
+# A sound that has gone on for so long unsuspected gets a second look.
+_NEW_IF_SUDDEN, _FRESH_SECONDS = 0.99, 1.0
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 
@@ -59,8 +62,8 @@ class Roster:
 
     def link(
         self, units: Sequence[Unit], owners: Indices, strange: Floats, array: Array
-    ) -> tuple[Indices, Indices]:
-        """The units' owners, and the best guesses of them. At most one person is added.
+    ) -> tuple[Indices, Indices, NDArray[np.bool_]]:
+        """The units' `Block.owners`, `Block.guesses` and `Block.former`. One person may be added.
 
         ``strange`` is how badly the spatial model explained each unit's time.
         """
@@ -70,7 +73,10 @@ class Roster:
         person = np.full(len(step.same), NOBODY)
         person[labels] = owners
         known, chances = person != NOBODY, np.zeros(len(person))
-        latest = np.bincount(labels, [u.seconds * (u.block == units[-1].block) for u in units])
+        now = max(unit.end for unit in units)
+        settled = (now - self._joined) * bool(self.n_people)
+        in_latest = np.array([unit.block == units[-1].block for unit in units])
+        latest = np.bincount(labels, likeness.seconds * in_latest)
         for group in np.flatnonzero(~known).tolist():
             own, place = labels == group, step.pairs["place"][group]
             if step.people[group] and latest[group] > _LEAST_SECONDS and not full:
@@ -80,19 +86,24 @@ class Roster:
                 chances[group] = self._judge(features, list(compress(units, own)))
             # A filter could not part a person from any other sound that comes from their place.
             likely = step.people[group] & (full | (step.same[group] > _GUESS))
-            if (likely := known & (likely | (place > _NEAR))).any() and chances[group] < 0.5:
+            likely = known & (likely | (place > _NEAR))
+            if likely.any() and (chances[group] < 0.5 or settled > _SETTLING_SECONDS[0]):
                 scores = step.same[group] + _PLACE_WEIGHT * place
                 guesses[own] = person[np.where(likely, scores, -np.inf).argmax()]
-        now, least = max(u.end for u in units), _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
-        settled = (now - self._joined) * bool(self.n_people)
-        if chances.max() > np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED)):
+        least = _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
+        least = np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED))
+        own = labels == chances.argmax()
+        began = min(u.start for u in compress(units, own & in_latest)) if chances.any() else now
+        if now - began > _FRESH_SECONDS and not self.suspects:
+            least = _NEW_IF_SUDDEN
+        if chances.max() > least:
             self._joined = now
-            own = labels == chances.argmax()
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1
             chances[chances.argmax()] = 0
         self.suspects = bool(chances.max() > _SUSPECT)
-        return owners, _reseated(likeness, units, owners, guesses)
+        guesses = _reseated(likeness, units, owners, guesses)
+        return owners, guesses, _former(likeness, units, guesses)
 
     def _sure_links(self, likeness: Likeness, owners: Indices) -> tuple[Step, Indices]:
         """Each unit that is nobody's may join a person, or a greater group that is nobody's."""
@@ -128,6 +139,15 @@ def _reseated(
     latest = np.where(sitting, end, -np.inf).argmax(1)
     taken = sitting.any(1) & (start[latest] > end) & (guesses != NOBODY)
     return np.where(taken, owners[latest], guesses)
+
+
+def _former(likeness: Likeness, units: Sequence[Unit], guesses: Indices) -> NDArray[np.bool_]:
+    """Whether each unit's person has since been heard in quite another place."""
+    start, end, said = np.array([(u.start, u.end, u.seconds * u.dominance) for u in units]).T
+    own = (guesses[:, None] == guesses) & (said > _SITTING_SECONDS)
+    latest = np.where(own, end, -np.inf).argmax(1)
+    elsewhere = likeness.place_cosine[range(len(units)), latest] < _ELSEWHERE
+    return np.asarray(own.any(1) & (start[latest] > end) & elsewhere)
 
 
 def _describe(

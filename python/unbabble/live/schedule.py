@@ -13,6 +13,7 @@ _NEW_SECONDS, _NEW_CHECK_SECONDS = (
     1.0,
     0.5,
 )  # each glance at a newcomer brings a fit, and one is due
+_FIRST_WORDS_SECONDS = 1.7  # until a block is kept that holds them, and so is surely theirs
 _REFIT_SECONDS, _ROUTINE_REFIT_SECONDS = 1.0, 5.0  # between fits, after a glance and otherwise
 
 
@@ -22,6 +23,7 @@ class Schedule:
         self._savings, self._alarmed = _SAVINGS, 0.0
         self._heard = self._fitted = self._joined = -np.inf
         self._kept, self._check = 0.0, np.inf
+        self._speaker: int | None = None
         self._led: dict[int, float] = {}
         """When each person was last the loudest."""
 
@@ -38,7 +40,7 @@ class Schedule:
 
     def led_by(self, person: int) -> None:
         """A turn earns a glance, as someone else may have taken the seat."""
-        if self._now - self._led.get(person, self._now) > _AWAY_SECONDS:
+        if self._now - self._led.get(person, -np.inf) > _AWAY_SECONDS:
             self._check = min(self._check, self._now + _CHECK_SECONDS)
         self._led[person] = self._now
 
@@ -59,17 +61,19 @@ class Schedule:
         """Whether the latest block is to be heard and remembered."""
         return self._now - self._kept >= (BLOCK_SECONDS if self.glance else _ROUTINE_SECONDS)
 
-    def heard(self, *, joined: bool) -> bool:
-        """Note that the block was heard. Returns whether the room is due for a fit."""
+    def heard(self, speaker: int, *, joined: bool) -> bool:
+        """Note a hearing, and who spoke last in it. Returns whether the room is due for a fit."""
         now, glance, keep = self._now, self.glance, self.keep
         self._heard, self._kept = now, now if keep else self._kept
         self._savings -= _GLANCE_COST * (not keep)
         if joined:
             self._joined, self._check = now, now + _NEW_CHECK_SECONDS
+            self._kept = now + _FIRST_WORDS_SECONDS - _ROUTINE_SECONDS
         elif now >= self._check:
             self._check = np.inf
         apart = _REFIT_SECONDS if glance else _ROUTINE_REFIT_SECONDS
-        return now - self._joined <= _NEW_SECONDS or now - self._fitted >= apart
+        other, self._speaker = glance and speaker != self._speaker, speaker
+        return other or now - self._joined <= _NEW_SECONDS or now - self._fitted >= apart
 
     def fitted(self) -> None:
         self._fitted = self._now

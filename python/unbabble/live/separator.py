@@ -99,12 +99,13 @@ class Separator:
             return
         audio, before = np.hstack([*self._steps][-steps:]), roster.n_people
         start, shares = (self._count - steps) * self.step, np.array(self._strange, "f")[-steps:]
-        roster.suspects = False
-        if audio.any():
-            self._listener.hear(start, audio, self._channels.alive(steps), shares, keep=keep)
+        self._listener.hear(start, audio, self._channels.alive(steps), shares, keep=keep)
         if joined := roster.n_people > before:
             self._room = self._listener.room(_HASTY_SECONDS)
-        due = {self._review: keep, self._refit: schedule.heard(joined=joined)}
+        due = {
+            self._review: keep,
+            self._refit: schedule.heard(self._listener.speaker, joined=joined),
+        }
         chores[:] = [chore for chore, wanted in due.items() if wanted or chore in chores]
 
     def _refit(self) -> None:
