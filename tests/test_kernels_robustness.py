@@ -109,6 +109,11 @@ def test_only_watson_mixtures_align(build):
         build(PROBLEM, align_every=2).run()
 
 
+def test_fixed_shapes_need_the_posteriors():
+    with pytest.raises(ValueError, match="weights alone needs the posteriors"):
+        mixtures.fit_angular_gaussian(PROBLEM, learn_shapes=False, posteriors=False).run()
+
+
 def watson_on_three_threads():
     return CASES["fit_watson"](PROBLEM).run(3)
 

@@ -47,6 +47,25 @@ def test_each_person_gets_a_row_in_the_order_in_which_they_join():
     assert diarization_error(truth.turns, stream.segments) < 0.12
 
 
+def test_a_row_begins_within_its_persons_first_syllables():
+    truth, sources = heard(MEETING), followed(MEETING)[2]
+    first_sounds = [np.argmax(abs(image) > 0.05 * abs(image).max()) for image in truth.images]
+    delays = np.argmax(sources != 0, axis=1) - np.sort(first_sounds)
+    assert delays.max() < 0.3 * RATE
+
+
+def test_a_stream_that_is_a_day_old_separates_as_a_new_one_does():
+    audio = heard(SHORT).mixture
+    stream = Stream(RATE, 4)
+    separator = stream._separator
+    separator._count = separator._schedule._count = 24 * 3600 * RATE // separator.step
+    sources = joined([stream.process(audio), stream.flush()])[0]
+    assert len(sources) == 2
+    assert (
+        late_scores(SHORT, sources, 0).mean() > late_scores(SHORT, followed(SHORT)[2], 0).mean() - 1
+    )
+
+
 def test_the_pieces_join_into_the_reference_channel():
     _, pieces, sources, residual = followed(MEETING)
     np.testing.assert_allclose(sources.sum(0) + residual, heard(MEETING).mixture[:, 0], atol=1e-6)

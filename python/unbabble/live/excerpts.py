@@ -42,10 +42,7 @@ class Excerpts:
         ``hop`` is that of the units' frames, and the people have ``seconds`` between them.
         """
         chosen = _wanted(blocks, min(_PERSON_SECONDS, seconds / n_people), hop, self._stft)
-        self._known = {block: self._known[block] for block in blocks if block in self._known}
-        self._known |= {
-            block: self._transformed(block) for block in chosen.keys() - self._known.keys()
-        }
+        self._known = {each: self._known.get(each) or self._transformed(each) for each in chosen}
         owners = [_owners(block, hop, frames * self._stft.hop) for block, frames in chosen.items()]
         heard = np.unique(np.concatenate([part.ravel() for part in owners]))
         people = heard[heard >= 0]

@@ -29,7 +29,7 @@ _SUSPECT = 0.2
 _NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.88, 0.35
 # Long after the last newcomer, a new place is more often that of someone who has moved.
 _NEW_IF_SETTLED, _SETTLING_SECONDS = 0.94, (15, 30)
-# A sound that has gone on for so long unsuspected gets a second look.
+# Then, and in an empty room, a sound that has gone on for so long unsuspected gets a second look.
 _NEW_IF_SUDDEN, _FRESH_SECONDS = 0.99, 1.0
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
@@ -90,13 +90,9 @@ class Roster:
             if likely.any() and (chances[group] < 0.5 or settled > _SETTLING_SECONDS[0]):
                 scores = step.same[group] + _PLACE_WEIGHT * place
                 guesses[own] = person[np.where(likely, scores, -np.inf).argmax()]
-        least = _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
-        least = np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED))
         own = labels == chances.argmax()
-        began = min(u.start for u in compress(units, own & in_latest)) if chances.any() else now
-        if now - began > _FRESH_SECONDS and not self.suspects:
-            least = _NEW_IF_SUDDEN
-        if chances.max() > least:
+        began = min((unit.start for unit in compress(units, own & in_latest)), default=now)
+        if chances.max() > self._least_chance(array, settled, now - began):
             self._joined = now
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1
@@ -104,6 +100,14 @@ class Roster:
         self.suspects = bool(chances.max() > _SUSPECT)
         guesses = _reseated(likeness, units, owners, guesses)
         return owners, guesses, _former(likeness, units, guesses)
+
+    def _least_chance(self, array: Array, settled: float, sounding: float) -> float:
+        """For a row, so long after the last newcomer and into the sound."""
+        unexpected = settled > _SETTLING_SECONDS[0] or not self.n_people
+        if unexpected and sounding > _FRESH_SECONDS and not self.suspects:
+            return _NEW_IF_SUDDEN
+        least = _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
+        return float(np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED)))
 
     def _sure_links(self, likeness: Likeness, owners: Indices) -> tuple[Step, Indices]:
         """Each unit that is nobody's may join a person, or a greater group that is nobody's."""
