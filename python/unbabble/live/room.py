@@ -15,7 +15,7 @@ from unbabble.models.local_gaussian import LocalGaussian, most_dimensions
 from unbabble.pipeline.talk import among
 
 _FRAME_SECONDS = 0.256
-_FIT_ITERATIONS, _ITERATIONS = 2, 2
+_FIT_ITERATIONS, _ITERATIONS, _WARM_UP = 2, 2, 3
 _FOCUS_HZ = 2000
 _MOST_DIMENSIONS = 6
 _TOP_HZ = 4000  # of the evidence of who sounds
@@ -23,8 +23,7 @@ _TOP_HZ = 4000  # of the evidence of who sounds
 _CONTENDING = 0.55
 _FADED = 0.1  # one that stays under this factor is left out
 _LOUD, _RISE = 30, 2  # an onset's power, over the noise and over half a frame earlier
-_FEW_ONSETS = 100
-_WARM_UP = 3  # so few frames need no more
+_FEW_ONSETS = 100  # say little, however strange they are
 
 
 def fitted_frames(sample_rate: int) -> Stft:
@@ -52,7 +51,7 @@ class Room:
         (sparse, x, masks, people), threads = excerpt, task.threads
         space = Whitening.fit(x, threads, min(most_dimensions(n_people), _MOST_DIMENSIONS))
         model = LocalGaussian.start(sparse, space, space.apply(x, threads), masks, threads)
-        model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ)
+        model.fit(_FIT_ITERATIONS, task.seed, threads, focus_hz=_FOCUS_HZ, warm_up=_WARM_UP)
         stft = Stft.lasting(_FRAME_SECONDS, task.sample_rate)
         classes = AngularGaussians(stft, space, model.covariance)
         return cls(rows, gains, classes, model.noise_power(), people, n_people)

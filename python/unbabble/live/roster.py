@@ -26,7 +26,7 @@ _OTHER_VOICE = 2  # no link is sure if the log odds favour another person's voic
 _LEAST_SECONDS = 0.1
 _SUSPECT = 0.2
 # A row cannot be taken back, so it waits for this probability: more where places say less.
-_NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.88, 0.35
+_NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.76, 0.35
 # Long after the last newcomer, a new place is more often that of someone who has moved.
 _NEW_IF_SETTLED, _SETTLING_SECONDS = 0.94, (15, 30)
 # Then, and in an empty room, a sound that has gone on for so long unsuspected gets a second look.

@@ -9,10 +9,8 @@ _GLANCE_COST, _SAVINGS, _STRANGE = 2.0, 60.0, (0.55, 0.27)
 # A newcomer's first syllable may be too little to go by, so a fresh alarm gets glances more often.
 _FRESH_SECONDS, _APART_IF_FRESH, _APART = 0.43, 0.1, 0.35
 _AWAY_SECONDS, _CHECK_SECONDS = 3.0, 0.7  # of silence before a turn, and of voice to judge it by
-_NEW_SECONDS, _NEW_CHECK_SECONDS = (
-    1.0,
-    0.5,
-)  # each glance at a newcomer brings a fit, and one is due
+_NEW_SECONDS = 1.0  # for which each glance at a newcomer brings a fit
+_NEW_CHECK_SECONDS = 0.5  # until one is due
 _FIRST_WORDS_SECONDS = 1.7  # until a block is kept that holds them, and so is surely theirs
 _REFIT_SECONDS, _ROUTINE_REFIT_SECONDS = 1.0, 5.0  # between fits, after a glance and otherwise
 

@@ -19,7 +19,7 @@ from unbabble.pipeline.talk import among
 _LONGEST_STEP, _MOST_AHEAD, _BEHIND = 0.2, 0.4, 0.195
 _LEAST_SECONDS = 0.7  # of a block
 _WATCHED_SECONDS = 5.0  # of the channels' levels
-_FITTED_SECONDS, _HASTY_SECONDS = 18.0, 5.0  # of speech: the latter in the step that finds someone
+_FITTED_SECONDS, _HASTY_SECONDS = 14.0, 4.0  # of speech: the latter in the step that finds someone
 
 
 class Separator:
@@ -51,7 +51,7 @@ class Separator:
         """Begin with known people, from audio with their tracks and the residual."""
         power = np.hstack([audio for audio, _ in samples]).var(1, dtype=np.float64)
         self._listener.learn(samples, working(power))
-        self._refit()
+        self._room = self._listener.room(np.inf)  # no sound is waiting yet
 
     def push(self, audio: Floats, *, learn: bool = True) -> tuple[Floats, Floats]:
         """The audio (channel, sample) that is due, and its tracks with the residual last."""
