@@ -38,6 +38,16 @@ def late_scores(scene, sources, start):
     return match(images[images.std(1) > 0.003], sources[:, start * scene.rate :])[0]
 
 
+def first_words(truth, sources):
+    """The mean score of each person's first second."""
+    rows = match(truth.images[:, : sources.shape[1]], sources)[1]
+    starts = {turn.person: round(turn.start * RATE) for turn in reversed(truth.turns)}
+    seconds = {person: slice(start, start + RATE) for person, start in starts.items()}
+    return np.mean(
+        [match(truth.images[[k], s], sources[[rows[k]], s])[0] for k, s in seconds.items()]
+    )
+
+
 def test_each_person_gets_a_row_in_the_order_in_which_they_join():
     truth, (stream, _, sources, _) = heard(MEETING), followed(MEETING)
     assert stream.n_sources == 3
@@ -152,9 +162,8 @@ def test_an_earlier_result_makes_its_talkers_known_from_their_first_word():
     scores, rows = match(truth.images[:, :half], sources)
     assert len(sources) == 3
     assert rows.tolist() == match(truth.images[:, half:], earlier.sources)[1].tolist()
-    assert (
-        scores.mean() > match(truth.images[:, :half], followed(MEETING)[2][:, :half])[0].mean() + 2
-    )
+    assert scores.mean() > 18
+    assert first_words(truth, sources) > first_words(truth, followed(MEETING)[2]) + 2
     with pytest.raises(InputError, match="4 channels at 16000 Hz"):
         Stream(RATE, 3, start_from=earlier)
 

@@ -11,8 +11,8 @@ from unbabble.people.units import Unit
 NOBODY = -1
 _PERSON_SECONDS, _PERSON_BLOCKS = 12.0, 6  # that are kept of each person, at most
 _RECENT_BLOCKS = 4
-_NEWCOMER_SECONDS, _ENDING_SECONDS = 1.5, 0.2
-_SAME_SOUND = 0.4  # the most energy, relative to a sound, by which another track may differ from it
+_NEWCOMER_SECONDS, _ENDING_SECONDS = 4.0, 0.2
+_SHARED, _SAME_SOUND = 0.1, 0.8  # of a unit's energy in another block, and their correlation
 
 
 @dataclass(eq=False)
@@ -57,16 +57,18 @@ def inherited(block: Block, earlier: list[Block], n_people: int, hop: int) -> In
         for known, person in zip(old.units, old.owners, strict=True):
             if person == NOBODY or said[person] > _NEWCOMER_SECONDS:
                 continue
-            start, stop = known.frames.start * hop, known.frames.stop * hop
-            sound, at = old.tracks[known.place, start:stop], old.start + start - block.start
-            if at < 0:
+            shift = old.start - block.start
+            start, stop = max(known.frames.start * hop, -shift), known.frames.stop * hop
+            sound = old.tracks[known.place, start:stop]
+            if np.vecdot(sound, sound) < _SHARED * known.energy:
                 continue
+            span = start + shift + np.arange(len(sound))
             for index, unit in enumerate(block.units):
-                span = np.arange(at, at + len(sound))
                 inside = (unit.frames.start * hop <= span) & (span < unit.frames.stop * hop)
                 again = np.take(block.tracks[unit.place], span, mode="clip") * inside
-                error = np.square(again - sound).sum()
-                if error < _SAME_SOUND * np.square(sound).sum():
+                if np.vecdot(again, sound) > _SAME_SOUND * np.linalg.norm(again) * np.linalg.norm(
+                    sound
+                ):
                     owners[index] = person
     return owners
 

@@ -23,14 +23,16 @@ _NEAR, _PLACE_WEIGHT = 0.5, 0.4  # for a guess: a cosine, and its weight beside 
 _ELSEWHERE = 0.15  # a cosine
 _ROUNDS = 2
 _OTHER_VOICE = 2  # no link is sure if the log odds favour another person's voice by this much
-_LEAST_SECONDS = 0.1
+_LEAST_SECONDS, _BRIEF_SECONDS = 0.1, 0.5
 _SUSPECT = 0.2
 # A row cannot be taken back, so it waits for this probability: more where places say less.
 _NEW, _NEW_IF_WIDE, _WIDE = 0.7, 0.76, 0.35
+_NEW_IF_DOUBTFUL = 0.88  # near someone's place, or in an empty room, whose sounds get many looks
 # Long after the last newcomer, a new place is more often that of someone who has moved.
 _NEW_IF_SETTLED, _SETTLING_SECONDS = 0.94, (15, 30)
-# Then, and in an empty room, a sound that has gone on for so long unsuspected gets a second look.
-_NEW_IF_SUDDEN, _FRESH_SECONDS = 0.99, 1.0
+# Then a row waits for enough of the voice. There and in an empty room, a sound that has gone on
+# unsuspected gets a second look.
+_NEW_IF_SUDDEN, _VOICE_SECONDS, _FRESH_SECONDS = 0.99, 0.6, 1.0
 _PAIR_FEATURES = ("voice", "place", "place_band_2", "agreement", "echo", "ringing", "together")
 _OWN_FEATURES = ("focus", "onsets")
 
@@ -76,7 +78,9 @@ class Roster:
         now = max(unit.end for unit in units)
         settled = (now - self._joined) * bool(self.n_people)
         in_latest = np.array([unit.block == units[-1].block for unit in units])
-        latest = np.bincount(labels, likeness.seconds * in_latest)
+        # A brief sound that is over was judged when it was heard.
+        over = np.array([unit.seconds < _BRIEF_SECONDS < now - unit.end for unit in units])
+        latest = np.bincount(labels, likeness.seconds * (in_latest & ~over))
         for group in np.flatnonzero(~known).tolist():
             own, place = labels == group, step.pairs["place"][group]
             if step.people[group] and latest[group] > _LEAST_SECONDS and not full:
@@ -91,8 +95,9 @@ class Roster:
                 scores = step.same[group] + _PLACE_WEIGHT * place
                 guesses[own] = person[np.where(likely, scores, -np.inf).argmax()]
         own = labels == chances.argmax()
+        nearest = step.pairs["place"][chances.argmax(), known].max(initial=0)
         began = min((unit.start for unit in compress(units, own & in_latest)), default=now)
-        if chances.max() > self._least_chance(array, settled, now - began):
+        if chances.max() > self._least_chance(array, settled, now - began, nearest):
             self._joined = now
             owners[own] = guesses[own] = self.n_people
             self.n_people += 1
@@ -101,12 +106,17 @@ class Roster:
         guesses = _reseated(likeness, units, owners, guesses)
         return owners, guesses, _former(likeness, units, guesses)
 
-    def _least_chance(self, array: Array, settled: float, sounding: float) -> float:
-        """For a row, so long after the last newcomer and into the sound."""
-        unexpected = settled > _SETTLING_SECONDS[0] or not self.n_people
-        if unexpected and sounding > _FRESH_SECONDS and not self.suspects:
+    def _least_chance(self, array: Array, settled: float, sounding: float, place: float) -> float:
+        """For a row: so long after the last newcomer and into the sound, so near a known place."""
+        late, unsuspected = (
+            settled > _SETTLING_SECONDS[0],
+            sounding > _FRESH_SECONDS and not self.suspects,
+        )
+        if (late and sounding < _VOICE_SECONDS) or (unsuspected and (late or not self.n_people)):
             return _NEW_IF_SUDDEN
         least = _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
+        if not self.n_people or place > _NEAR:
+            least = _NEW_IF_DOUBTFUL
         return float(np.interp(settled, _SETTLING_SECONDS, (least, _NEW_IF_SETTLED)))
 
     def _sure_links(self, likeness: Likeness, owners: Indices) -> tuple[Step, Indices]:

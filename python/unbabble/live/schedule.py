@@ -11,7 +11,8 @@ _FRESH_SECONDS, _APART_IF_FRESH, _APART = 0.43, 0.1, 0.35
 _AWAY_SECONDS, _CHECK_SECONDS = 3.0, 0.7  # of silence before a turn, and of voice to judge it by
 _NEW_SECONDS = 1.0  # for which each glance at a newcomer brings a fit
 _NEW_CHECK_SECONDS = 0.5  # until one is due
-_FIRST_WORDS_SECONDS = 1.7  # until a block is kept that holds them, and so is surely theirs
+# For so long after someone joins, kept blocks are this far apart, so that each overlaps the last.
+_FIRST_TURN_SECONDS, _OVERLAPPING_SECONDS = 4.0, 1.75
 _REFIT_SECONDS, _ROUTINE_REFIT_SECONDS = 1.0, 5.0  # between fits, after a glance and otherwise
 
 
@@ -57,6 +58,8 @@ class Schedule:
     @property
     def keep(self) -> bool:
         """Whether the latest block is to be heard and remembered."""
+        if self._now - self._joined < _FIRST_TURN_SECONDS:
+            return self._now - self._kept >= _OVERLAPPING_SECONDS
         return self._now - self._kept >= (BLOCK_SECONDS if self.glance else _ROUTINE_SECONDS)
 
     def heard(self, speaker: int, *, joined: bool) -> bool:
@@ -66,7 +69,7 @@ class Schedule:
         self._savings -= _GLANCE_COST * (not keep)
         if joined:
             self._joined, self._check = now, now + _NEW_CHECK_SECONDS
-            self._kept = now + _FIRST_WORDS_SECONDS - _ROUTINE_SECONDS
+            self._kept = now
         elif now >= self._check:
             self._check = np.inf
         apart = _REFIT_SECONDS if glance else _ROUTINE_REFIT_SECONDS
