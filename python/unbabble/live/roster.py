@@ -108,10 +108,8 @@ class Roster:
 
     def _least_chance(self, array: Array, settled: float, sounding: float, place: float) -> float:
         """For a row: so long after the last newcomer and into the sound, so near a known place."""
-        late, unsuspected = (
-            settled > _SETTLING_SECONDS[0],
-            sounding > _FRESH_SECONDS and not self.suspects,
-        )
+        late = settled > _SETTLING_SECONDS[0]
+        unsuspected = sounding > _FRESH_SECONDS and not self.suspects
         if (late and sounding < _VOICE_SECONDS) or (unsuspected and (late or not self.n_people)):
             return _NEW_IF_SUDDEN
         least = _NEW_IF_WIDE if array.coherence < _WIDE else _NEW
@@ -144,24 +142,28 @@ class Roster:
         return judged(likeness, labels, self._rules)[0], owners
 
 
+def _successors(
+    units: Sequence[Unit], related: NDArray[np.bool_]
+) -> tuple[Indices, NDArray[np.bool_]]:
+    """For each unit, the last ``related`` one that could take a seat, and whether it came after."""
+    start, end, said = np.array([(u.start, u.end, u.seconds * u.dominance) for u in units]).T
+    sitting = related & (said > _SITTING_SECONDS)
+    latest = np.where(sitting, end, -np.inf).argmax(1)
+    return latest, sitting.any(1) & (start[latest] > end)
+
+
 def _reseated(
     likeness: Likeness, units: Sequence[Unit], owners: Indices, guesses: Indices
 ) -> Indices:
     """The guesses, with each seat given to whoever was last heard in it."""
-    start, end, said = np.array([(u.start, u.end, u.seconds * u.dominance) for u in units]).T
-    sitting = (likeness.place_cosine > _SAME_SEAT) & (owners != NOBODY) & (said > _SITTING_SECONDS)
-    latest = np.where(sitting, end, -np.inf).argmax(1)
-    taken = sitting.any(1) & (start[latest] > end) & (guesses != NOBODY)
-    return np.where(taken, owners[latest], guesses)
+    latest, after = _successors(units, (likeness.place_cosine > _SAME_SEAT) & (owners != NOBODY))
+    return np.where(after & (guesses != NOBODY), owners[latest], guesses)
 
 
 def _former(likeness: Likeness, units: Sequence[Unit], guesses: Indices) -> NDArray[np.bool_]:
     """Whether each unit's person has since been heard in quite another place."""
-    start, end, said = np.array([(u.start, u.end, u.seconds * u.dominance) for u in units]).T
-    own = (guesses[:, None] == guesses) & (said > _SITTING_SECONDS)
-    latest = np.where(own, end, -np.inf).argmax(1)
-    elsewhere = likeness.place_cosine[range(len(units)), latest] < _ELSEWHERE
-    return np.asarray(own.any(1) & (start[latest] > end) & elsewhere)
+    latest, after = _successors(units, guesses[:, None] == guesses)
+    return np.asarray(after & (likeness.place_cosine[range(len(units)), latest] < _ELSEWHERE))
 
 
 def _describe(

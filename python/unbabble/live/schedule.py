@@ -65,11 +65,10 @@ class Schedule:
     def heard(self, speaker: int, *, joined: bool) -> bool:
         """Note a hearing, and who spoke last in it. Returns whether the room is due for a fit."""
         now, glance, keep = self._now, self.glance, self.keep
-        self._heard, self._kept = now, now if keep else self._kept
+        self._heard, self._kept = now, now if keep or joined else self._kept
         self._savings -= _GLANCE_COST * (not keep)
         if joined:
             self._joined, self._check = now, now + _NEW_CHECK_SECONDS
-            self._kept = now
         elif now >= self._check:
             self._check = np.inf
         apart = _REFIT_SECONDS if glance else _ROUTINE_REFIT_SECONDS
