@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(unbabble LANGUAGES CXX)
 
 set(UNBABBLE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+option(UNBABBLE_AVX512 "Build the AVX-512 kernels even if this CPU cannot run them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,6 +27,10 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # Small matrices stay in registers only when unrolled.
   add_compile_options(--param=max-completely-peeled-insns=3000
                       -Wno-maybe-uninitialized -Wno-uninitialized -Wno-free-nonheap-object) # false alarms
+  # These passes take a third of the compile time, and the kernels are as quick without them.
+  add_compile_options(-fno-unswitch-loops -fno-split-loops -fno-split-paths -fno-ipa-cp-clone
+                      -fno-gcse-after-reload -fno-schedule-insns2 -fno-loop-unroll-and-jam
+                      -fno-tree-slp-vectorize -fno-tree-partial-pre -fno-predictive-commoning)
 endif()
 if(UNBABBLE_SANITIZE)
   add_compile_options(-fsanitize=${UNBABBLE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
@@ -36,8 +41,16 @@ endif()
 set(isas baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64"
    AND NOT UNBABBLE_SANITIZE STREQUAL "thread")
-  list(APPEND isas avx2 avx512)
-  add_compile_definitions(UNBABBLE_X86)
+  list(APPEND isas avx2)
+  if(NOT UNBABBLE_AVX512 AND NOT CMAKE_CROSSCOMPILING AND NOT MSVC)
+    include(CheckCXXSourceRuns)
+    check_cxx_source_runs("int main() { return !!__builtin_cpu_supports(\"avx512bw\"); }" NO_AVX512)
+  endif()
+  if(UNBABBLE_AVX512 OR NOT NO_AVX512)
+    list(APPEND isas avx512)
+  endif()
+  list(GET isas -1 widest)
+  add_compile_definitions(UNBABBLE_X86 UNBABBLE_WIDEST=${widest})
   if(MSVC)
     set(flags_avx2 /arch:AVX2)
     set(flags_avx512 /arch:AVX512)
