@@ -24,7 +24,7 @@ from scipy.optimize import linear_sum_assignment
 from unbabble import _core
 from unbabble.models.classifier import Classifier
 from unbabble.places import FIRST_CLASSES, prune
-from unbabble.places.candidates import Candidates
+from unbabble.places.candidates import Candidates, onset_spectrogram
 from unbabble.places.features import Named
 
 PURE = 0.3  # a class stands for a source that has this share of its onsets, and the largest
@@ -99,7 +99,7 @@ def observe(clip: clips.Clip, rule: Classifier | None) -> Notes:
     """Prune one clip's classes by the rule, or without one by the truth."""
     level = clip.mixture.std(1)
     audio = np.ascontiguousarray(clip.mixture / level[:, None])
-    candidates = Candidates.propose(audio, clip.rate, FIRST_CLASSES, 1)
+    candidates = Candidates.propose(onset_spectrogram(audio, clip.rate, 1), FIRST_CLASSES, 1)
     parts = candidates.stft.forward(_parts(clip, level), 1)[: len(candidates.x)]
     truth = (_core.power_shares(parts, 1) * candidates.strength).mT.reshape(
         -1, len(clip.images) + 1

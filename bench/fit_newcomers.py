@@ -56,7 +56,7 @@ class Teacher:
 
     def __init__(self, parts: Floats, people: int, seed: int) -> None:
         self.notes: list[Note] = []
-        self._stft = onset_spectrogram(parts[:, :RATE], RATE, 1)[0]
+        self._stft = onset_spectrogram(parts[:, :RATE], RATE, 1).stft
         self._parts, self._unknown = parts, set(range(people))
         self._rng, self._block = np.random.default_rng(seed), -1
         self._haste = self._rng.choice([0.7, 0.3, 0.06], len(parts))
@@ -82,7 +82,8 @@ class Teacher:
         first = round(unit.start * RATE) - MARGIN * self._stft.hop
         length = (len(unit.active) + 2 * MARGIN) * self._stft.hop
         audio = np.take(self._parts, first + np.arange(length), 1, mode="clip")
-        truth = envelopes(self._stft, audio, 1)[..., MARGIN:][..., : len(unit.active)]
+        truth = envelopes(self._stft, self._stft.forward(audio, 1))
+        truth = truth[..., MARGIN:][..., : len(unit.active)]
         products = np.einsum("bt,bkt->k", unit.envelope, truth)
         sizes = np.linalg.norm(truth, axis=(0, 2)) * np.linalg.norm(unit.envelope) + 1e-9
         return unit.seconds * np.maximum(products / sizes, 0) ** 3

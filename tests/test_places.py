@@ -15,7 +15,7 @@ from unbabble.dsp.tiles import to_tiles
 from unbabble.models.classifier import Classifier
 from unbabble.places import FIRST_CLASSES, RULE, find_places
 from unbabble.places.brief import Brief
-from unbabble.places.candidates import Candidates
+from unbabble.places.candidates import Candidates, onset_spectrogram
 from unbabble.places.features import describe
 
 DATA = Path(__file__).parent / "data"
@@ -27,7 +27,7 @@ def levelled(heard):
 
 
 def places_in(heard):
-    return find_places(levelled(heard), heard.rate, None, 8, 0, 1)
+    return find_places(onset_spectrogram(levelled(heard), heard.rate, 1), None, 8, 0, 1)
 
 
 def counts(people, seeds=4, **details):
@@ -85,7 +85,9 @@ def test_a_listener_has_a_place_that_is_heard_in_their_words(seed):
 
 def test_the_shipped_rule_names_every_feature_and_records_its_fit():
     heard = render(Scene(0, 2, seconds=3), LIBRARY)
-    candidates = Candidates.propose(levelled(heard), heard.rate, FIRST_CLASSES, 1)
+    candidates = Candidates.propose(
+        onset_spectrogram(levelled(heard), heard.rate, 1), FIRST_CLASSES, 1
+    )
     features, _ = describe(candidates, candidates.evidence(candidates.refit(1)))
     rule = Classifier.read(RULE)
     assert rule.names == tuple(features)

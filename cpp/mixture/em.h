@@ -96,13 +96,12 @@ class MixtureEm {
 
  private:
   static constexpr Index kFrames = kChunk<Channels>;
-  using EStep = Likelihoods<Density, Channels>;
 
   // The E step and the sums of the M step share one pass over the frames.
   void iterate(Lanes lanes, bool align) {
     const Index size = padded(m_ * m_);
     const BandWeights alpha = weights_.of(lanes);
-    EStep likelihoods(m_, lanes, problem_);
+    Likelihoods<Density, Channels> likelihoods(m_, lanes, problem_);
     Buffer scatter = zeros(classes_ * size);
     std::optional<OrderSearch<kFrames>> search;
     if (Density<Channels>::kAligns && align) search.emplace(classes_);
@@ -125,7 +124,7 @@ class MixtureEm {
 
   // The posteriors, or with fixed shapes the likelihoods, which then need working out only once.
   void write(Lanes lanes) const {
-    EStep likelihoods(m_, lanes, problem_);
+    Likelihoods<Density, Channels> likelihoods(m_, lanes, problem_);
     for (Index first = 0; first < frames_; first += kFrames) {
       likelihoods.evaluate(first);
       Vec* const values = likelihoods.values.data();

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from unbabble import _core
 from unbabble.base.arrays import Floats
 from unbabble.base.threads import for_each
-from unbabble.dsp.tiles import TILE, Tiles, tile_count
+from unbabble.dsp.tiles import TILE, Tiles, tile_count, tile_powers
 
 TOP_HZ = 24000  # nothing above is speech, and it would take most of the memory at high rates
 _BATCH_SAMPLES = 1 << 18  # transformed at once, so that they stay in the cache
@@ -96,9 +96,7 @@ class Stft:
 
     def band_powers(self, audio: Floats, threads: int, top_hz: float = math.inf) -> Floats:
         """(channel, sample) -> (band, channel, frame), in bands of `TILE` bins."""
-        x = self.forward(audio, threads, top_hz)
-        bands = x.reshape(*x.shape[:2], len(audio), -1)
-        return np.asarray(np.vecdot(bands, bands).swapaxes(1, 2))
+        return tile_powers(self.forward(audio, threads, top_hz))
 
     def shares(self, tracks: Floats, threads: int) -> Tiles:
         """(track, sample) -> masks: each track's share of the power at each point."""

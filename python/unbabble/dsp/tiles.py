@@ -38,6 +38,12 @@ def spectrograms(x: Tiles) -> Floats:
     return np.moveaxis(x.reshape(*x.shape[:2], -1, 2, TILE), 2, 0)
 
 
+def tile_powers(x: Tiles) -> Floats:
+    """A spectrogram -> (tile, channel, frame)."""
+    bands = x.reshape(*x.shape[:2], n_channels(x), -1)
+    return np.asarray(np.vecdot(bands, bands).swapaxes(1, 2))
+
+
 def blended(frames: int, block: float, compute: Callable[[int, int], Tiles]) -> Tiles:
     """``compute(start, stop)`` on blocks of about this many frames, each fading into the next."""
     edges = np.linspace(0, frames, max(round(2 * frames / block), 2) + 1).astype(int).tolist()

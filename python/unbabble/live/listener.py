@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from unbabble.base.arrays import Floats
+from unbabble.dsp.tiles import Tiles
 from unbabble.live.excerpts import Excerpts
 from unbabble.live.memory import NOBODY, Block, inherited, worth_keeping
 from unbabble.live.room import Room, fitted_frames
@@ -57,7 +58,8 @@ class Listener:
         for audio, tracks in samples:
             tracks = tracks * self._gains[rows[among(rows, self._task.reference)]]
             belief, strange = np.ones(len(tracks) - 1, np.float32), np.zeros(1, np.float32)
-            block = self._block(start, audio, rows, tracks, belief, strange)
+            x = self._compass.spectrogram(self._scaled(audio), self._task.threads)
+            block = self._block(start, audio, x, rows, tracks, belief, strange)
             block.owners = block.guesses = np.array([unit.place for unit in block.units], np.intp)
             self._blocks.append(block)
             start += audio.shape[1]
@@ -77,7 +79,7 @@ class Listener:
             self._measure([audio], rows)
         task = replace(self._task, reference=among(self._rows, self._task.reference))
         rough = separate_roughly(self._scaled(audio), task, steps=_ROUGH_STEPS)
-        block = self._block(start, audio, rows, rough.tracks, rough.belief, strange)
+        block = self._block(start, audio, rough.x, rows, rough.tracks, rough.belief, strange)
         if not block.units:
             self._roster.suspects = False
             return
@@ -112,10 +114,12 @@ class Listener:
         if self._blocks and (due or rows != self._rows):
             self._measure([block.audio for block in self._blocks], rows)
             self._reviewed, self._glance = self._kept, []
+            compass, threads = self._compass, self._task.threads
             for block in self._blocks:
                 stretches = [(unit.place, unit.frames) for unit in block.units]
-                audio, threads = self._scaled(block.audio), self._task.threads
-                found = self._compass.signatures(audio, block.tracks, stretches, threads)
+                x = compass.spectrogram(self._scaled(block.audio), threads)
+                tracks = compass.spectrogram(block.tracks, threads)
+                found = compass.signatures(x, tracks, stretches, threads)
                 pairs = zip(block.units, found, strict=True)
                 block.units = [replace(unit, signature=signature) for unit, signature in pairs]
 
@@ -150,20 +154,21 @@ class Listener:
         return np.asarray(audio * (peaks <= (most or np.inf)).repeat(step)[:length])
 
     def _scaled(self, audio: Floats) -> Floats:
-        return (audio * self._gains)[list(self._rows)]
+        rows = list(self._rows)
+        return audio[rows] * self._gains[rows]
 
     def _block(
         self,
         start: int,
         audio: Floats,
+        x: Tiles,
         rows: tuple[int, ...],
         tracks: Floats,
         belief: Floats,
         strange: Floats,
     ) -> Block:
         seconds, number, task = start / self._task.sample_rate, next(self._numbers), self._task
-        scaled = self._scaled(audio)
-        units = find_units(number, seconds, scaled, tracks, belief, self._compass, task.threads)
+        units = find_units(number, seconds, x, tracks, belief, self._compass, task.threads)
         frames = self._compass.stft.frames(audio.shape[1]) + 1
         by_frame = strange[np.arange(frames) * len(strange) // frames]
         own = np.array([by_frame[unit.frames].mean() for unit in units], np.float32)

@@ -11,6 +11,7 @@ from unbabble.methods.protocol import Fitted, Task
 from unbabble.models.angular_gaussian import AngularGaussians
 from unbabble.models.estimate import MaskEstimate
 from unbabble.places import Places, find_places
+from unbabble.places.candidates import onset_spectrogram
 
 FOLLOWS_TURNS = True
 
@@ -49,9 +50,8 @@ def fit(audio: Floats, task: Task, options: Cacgmm) -> Fitted:
 
 
 def places_in(audio: Floats, task: Task, surplus: int) -> Places:
-    return find_places(
-        audio, task.sample_rate, task.n_sources, task.max_sources, surplus, task.threads
-    )
+    heard = onset_spectrogram(audio, task.sample_rate, task.threads)
+    return find_places(heard, task.n_sources, task.max_sources, surplus, task.threads)
 
 
 def fit_mixture(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unbabble.base.arrays import Floats, around
 from unbabble.dsp.stft import Stft
+from unbabble.dsp.tiles import Tiles, tile_powers
 from unbabble.people import features, segments, speech, voices
 from unbabble.places.signatures import Compass, Signature
 
@@ -50,7 +51,7 @@ class Unit:
 def find_units(
     block: int,
     start: float,
-    audio: Floats,
+    x: Tiles,
     tracks: Floats,
     belief: Floats,
     compass: Compass,
@@ -58,7 +59,8 @@ def find_units(
 ) -> list[Unit]:
     """Cut a block's tracks, one for each place and then the residual, into units.
 
-    The ``belief`` in each place is 1, unless it is a brief one.
+    ``x`` is its audio's `Compass.spectrogram`. The ``belief`` in each place is 1, unless it is
+    a brief one.
     """
     stft = compass.stft
     energy = segments.levels(np.pad(tracks, ((0, 0), (stft.hop // 2, 0))), stft.hop)
@@ -73,8 +75,9 @@ def find_units(
     ]
     if not stretches:
         return []
-    signatures = compass.signatures(audio, tracks, stretches, threads)
-    swings = envelopes(stft, tracks[:-1], threads)
+    spectra = compass.spectrogram(tracks, threads)
+    signatures = compass.signatures(x, spectra, stretches, threads)
+    swings = envelopes(stft, spectra)
     heard = features.analyse(tracks[:-1], round(stft.sample_rate), threads)
     odds = speech.log_odds(heard)
     steps = (np.arange(heard.frames) + 0.5) * features.HOP_SECONDS / stft.hop_seconds
@@ -108,9 +111,9 @@ def find_units(
     return units
 
 
-def envelopes(stft: Stft, tracks: Floats, threads: int) -> Floats:
-    """(band, track, frame): their rise and fall at the rate of syllables."""
-    levels = stft.band_powers(tracks, threads, _ENVELOPE_HZ) ** np.float32(0.25)
+def envelopes(stft: Stft, tracks: Tiles) -> Floats:
+    """(band, track, frame): the rise and fall of their spectrogram at the rate of syllables."""
+    levels = tile_powers(tracks[: stft.tiles_below(_ENVELOPE_HZ)]) ** np.float32(0.25)
     return np.asarray(levels - around(levels, _SYLLABLE_FRAMES // 2).mean(3))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from unbabble.base.arrays import Floats, Indices
 from unbabble.base.threads import side_by_side
+from unbabble.dsp.tiles import Tiles
 from unbabble.extraction.filters import heard_best
 from unbabble.methods import Cacgmm, cacgmm
 from unbabble.methods.protocol import Task
@@ -18,6 +19,7 @@ from unbabble.models.mixture import BANDS
 from unbabble.people.units import Unit, find_units
 from unbabble.pipeline.talk import Talk, among, of_rows
 from unbabble.places import Places, excerpts, find_places
+from unbabble.places.candidates import onset_spectrogram
 from unbabble.places.signatures import Compass
 
 BLOCK_SECONDS = 10.0
@@ -50,18 +52,19 @@ class Rough(NamedTuple):
     microphones: Indices
     hearing: Hearing
     """Of the places that are not brief."""
+    x: Tiles
+    """The audio's `onset_spectrogram`."""
 
 
 def separate_roughly(audio: Floats, task: Task, *, generous: bool = False, steps: int = 1) -> Rough:
     """More ``steps`` of the full-rank model give cleaner tracks, but no better counts."""
     most, threads = max(_MOST_PLACES, task.max_sources, task.n_sources or 0), task.threads
-    places = find_places(
-        audio, task.sample_rate, None, most, 0, threads, brief=True, generous=generous
-    )
+    onsets = onset_spectrogram(audio, task.sample_rate, threads)
+    places = find_places(onsets, None, most, 0, threads, brief=True, generous=generous)
     belief = np.ones(places.count, np.float32)
     if not places.count:
         nobody = Hearing.of_nobody(len(audio))
-        return Rough(places, audio[[task.reference]], belief, np.arange(0), nobody)
+        return Rough(places, audio[[task.reference]], belief, np.arange(0), nobody, onsets.x)
     estimate = replace(cacgmm.fit_mixture(audio, task, _QUICK, places)[1], refinements=steps)
     hearing = Hearing.of(estimate, places.count, task.reference, threads)
     best = hearing.microphones(task.reference)
@@ -70,7 +73,7 @@ def separate_roughly(audio: Floats, task: Task, *, generous: bool = False, steps
         places, heard = places.with_brief(brief), brief.taken_from(heard, threads)
         belief = np.append(belief, brief.belief)
         best = np.pad(best, (0, len(brief.belief)), constant_values=task.reference)
-    return Rough(places, heard, belief, best, hearing)
+    return Rough(places, heard, belief, best, hearing, onsets.x)
 
 
 class FirstPass:
@@ -106,8 +109,10 @@ class FirstPass:
         task = replace(self._task, reference=among(rows, self._task.reference), threads=threads)
         audio, stop = of_rows(whole, rows), start + whole.shape[1]
         only = index == 0 and stop == self._talk.n_samples  # no other block can find a missed place
-        places, heard, belief, best, hearing = separate_roughly(audio, task, generous=only)
-        units = self._units(index, start, whole, heard, belief, threads) if places.count else []
+        places, heard, belief, best, hearing, x = separate_roughly(audio, task, generous=only)
+        if rows != self._lasting:
+            x = self._of_lasting(whole, threads)
+        units = self._units(index, start, x, heard, belief, threads) if places.count else []
         parts = np.zeros((len(units), places.count), np.float32)
         energy = np.vecdot(heard, heard)
         for part, unit in zip(parts, units, strict=True):
@@ -119,16 +124,19 @@ class FirstPass:
         self, index: int, start: int, whole: Floats, rows: tuple[int, ...], threads: int
     ) -> Block:
         stft, length = self.compass.stft, whole.shape[1]
-        heard = np.pad(whole[list(rows)], ((0, 1), (0, 0)))
-        units = self._units(index, start, whole, heard, np.ones(1, np.float32), threads)
+        heard, x = np.pad(whole[list(rows)], ((0, 1), (0, 0))), self._of_lasting(whole, threads)
+        units = self._units(index, start, x, heard, np.ones(1, np.float32), threads)
         places = Places(1, 1.0, stft, np.ones((BANDS, 1, stft.frames(length)), np.float32))
         hearing = Hearing.of_nobody(len(whole)).mixed(np.zeros((len(units), 0), np.float32))
         return Block(
             start, start + length, places, units, heard[:1], np.arange(1), hearing, placed=False
         )
 
+    def _of_lasting(self, whole: Floats, threads: int) -> Tiles:
+        return self.compass.spectrogram(of_rows(whole, self._lasting), threads)
+
     def _units(
-        self, index: int, start: int, whole: Floats, tracks: Floats, belief: Floats, threads: int
+        self, index: int, start: int, x: Tiles, tracks: Floats, belief: Floats, threads: int
     ) -> list[Unit]:
-        seconds, audio = start / self._task.sample_rate, of_rows(whole, self._lasting)
-        return find_units(index, seconds, audio, tracks, belief, self.compass, threads)
+        seconds = start / self._task.sample_rate
+        return find_units(index, seconds, x, tracks, belief, self.compass, threads)

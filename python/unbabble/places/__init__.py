@@ -12,7 +12,7 @@ from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles
 from unbabble.models.classifier import Classifier
 from unbabble.places.brief import Brief
-from unbabble.places.candidates import Candidates
+from unbabble.places.candidates import Candidates, Spectrogram, onset_spectrogram
 from unbabble.places.features import Named, describe
 
 RULE = Path(__file__).with_name("rule.json")  # from bench/fit_counting.py
@@ -50,8 +50,7 @@ class Places:
 
 
 def find_places(
-    audio: Floats,
-    sample_rate: int,
+    heard: Spectrogram,
     wanted: int | None,
     most: int,
     surplus: int,
@@ -60,7 +59,7 @@ def find_places(
     brief: bool = False,
     generous: bool = False,
 ) -> Places:
-    """Count the places, unless a number is ``wanted``, and find when each is heard.
+    """Count the places in an `onset_spectrogram`, unless a number is ``wanted``, and time them.
 
     A place is a source of sound, speech or not. Someone who walks may have several. The search
     for a given number starts with ``surplus`` more classes. A ``generous`` one keeps the doubtful
@@ -69,7 +68,7 @@ def find_places(
     rule = Classifier.read(RULE)
     least, most = (0, most) if wanted is None else (wanted, wanted)
     classes = max(FIRST_CLASSES, most + 4) if wanted is None else wanted + surplus
-    candidates = Candidates.propose(audio, sample_rate, classes, threads)
+    candidates = Candidates.propose(heard, classes, threads)
     thresholds = _SPARE, _SPARE_IN_A_CROWD if generous else _SPARE
     confidence = prune(candidates, lambda features, _: rule(features), least, most, thresholds)
     weights, moments = candidates.mixture.weights, None
@@ -87,7 +86,8 @@ def retraced(places: Places, audio: Floats, tracks: Floats, threads: int) -> Pla
     Whole bands of two places are often swapped, which costs the mixture no likelihood. One pure
     delay for each ties its bands together. Some of the old weights stay, as it can mislead too.
     """
-    found = Candidates.alike(audio, round(places.stft.sample_rate), places.count, threads)
+    heard = onset_spectrogram(audio, places.stft.sample_rate, threads)
+    found = Candidates.alike(heard, places.count, threads)
     shares = found.stft.shares(tracks, threads)[: len(found.x), :, :-1]
     found.mixture.scatter = found.direct_paths(np.square(shares))
     found.mixture.weights[:] = shares.mean((0, 3)).T + 0.1

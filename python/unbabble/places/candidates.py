@@ -1,7 +1,7 @@
 """More classes than there are talkers, fitted to the points where sounds begin."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,10 +25,15 @@ _RESTARTS = 2
 _FORGETTING = 0.1
 
 
-def onset_spectrogram(audio: Floats, sample_rate: float, threads: int) -> tuple[Stft, Tiles]:
+class Spectrogram(NamedTuple):
+    stft: Stft
+    x: Tiles
+
+
+def onset_spectrogram(audio: Floats, sample_rate: float, threads: int) -> Spectrogram:
     """Frames short enough to catch a sound before its echoes, in the band where speech is."""
     stft = Stft.lasting(_FRAME_SECONDS, sample_rate, overlap=2)
-    return stft, stft.forward(audio, threads, min(_TOP_HZ, 0.49 * sample_rate))
+    return Spectrogram(stft, stft.forward(audio, threads, min(_TOP_HZ, 0.49 * sample_rate)))
 
 
 @dataclass(frozen=True)
@@ -60,28 +65,26 @@ class Candidates:
     threads: int
 
     @classmethod
-    def alike(cls, audio: Floats, sample_rate: int, classes: int, threads: int) -> Self:
+    def alike(cls, heard: Spectrogram, classes: int, threads: int) -> Self:
         """The onsets, with classes that do not differ yet."""
-        stft, x = onset_spectrogram(audio, sample_rate, threads)
+        stft, x = heard
         space = Whitening.fit(x, threads, DIMENSIONS)
         z = space.apply(x, threads, unit=True)
         strength, loudness = _core.find_onsets(x, z, threads)
-        bands, even = (
-            Bands.spreading(stft, len(z), _BAND_WIDTH),
-            np.ones((classes, z.shape[1]), "f"),
-        )
+        bands = Bands.spreading(stft, len(z), _BAND_WIDTH)
+        even = np.ones((classes, z.shape[1]), np.float32)
         mixture = Mixture.from_activity(_core.fit_angular_gaussian, z, even, bands)
         return cls(stft, space, x, z, strength, loudness, mixture, threads)
 
     @classmethod
-    def propose(cls, audio: Floats, sample_rate: int, classes: int, threads: int) -> Self:
+    def propose(cls, heard: Spectrogram, classes: int, threads: int) -> Self:
         """Cluster frames by direction, then restart each class from its direct path.
 
         A cluster of frames tends to hold one talker's vowels and another's sibilants. A pure delay
         ties the bands of one talker together. Each class keeps its activity through the restart,
         which lets talkers in the same direction part again.
         """
-        self = cls.alike(audio, sample_rate, classes, threads)
+        self = cls.alike(heard, classes, threads)
         z, strength, mixture = self.z, self.strength, self.mixture
         richest = np.argsort(-np.einsum("btil->t", strength), kind="stable")
         frames = np.sort(richest[: max(_SEED_FRAMES, len(richest) // 5)])

@@ -9,7 +9,7 @@ import numpy as np
 from unbabble import _core
 from unbabble.base.arrays import Floats
 from unbabble.dsp.stft import Stft
-from unbabble.dsp.tiles import n_channels
+from unbabble.dsp.tiles import Tiles, n_channels
 from unbabble.dsp.whitening import Whitening
 from unbabble.places.candidates import DIMENSIONS, onset_spectrogram
 
@@ -39,13 +39,18 @@ class Compass:
         stft, x = onset_spectrogram(audio, sample_rate, threads)
         return cls(stft, Whitening.fit(x, threads, DIMENSIONS))
 
+    def spectrogram(self, audio: Floats, threads: int) -> Tiles:
+        return onset_spectrogram(audio, self.stft.sample_rate, threads).x
+
     def signatures(
-        self, audio: Floats, tracks: Floats, stretches: Sequence[tuple[int, slice]], threads: int
+        self, x: Tiles, tracks: Tiles, stretches: Sequence[tuple[int, slice]], threads: int
     ) -> list[Signature]:
-        """Of each track in some onset frames, from the points of the audio that it owns."""
-        stft, x = onset_spectrogram(audio, self.stft.sample_rate, threads)
-        z = self.space.apply(x, threads, unit=True)
-        weights = np.square(stft.shares(tracks, threads)[: len(x)])
+        """Of each track in some onset frames, from the points that it owns.
+
+        The audio ``x`` and the ``tracks`` are each a `spectrogram`.
+        """
+        stft, z = self.stft, self.space.apply(x, threads, unit=True)
+        weights = np.square(_core.power_shares(tracks, threads))
         weights *= _core.find_onsets(x, z, threads)[0]
         edges, size = [stft.tiles_below(hz) for hz in _EDGES_HZ], n_channels(z)
         found = []
