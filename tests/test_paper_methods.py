@@ -38,7 +38,7 @@ def fit(audio, options, n_sources):
 
 def masks_of(model, audio):
     rows = np.ascontiguousarray(audio.T, np.float32)
-    estimate, _ = model.predict(rows, Task(RATE, model.n_sources, 8, 0, 1))
+    estimate = model.predict(rows, Task(RATE, model.n_sources, 8, 0, 1))
     return from_tiles(estimate.posteriors, model.stft.bins)
 
 

@@ -66,9 +66,8 @@ def inherited(block: Block, earlier: list[Block], n_people: int, hop: int) -> In
             for index, unit in enumerate(block.units):
                 inside = (unit.frames.start * hop <= span) & (span < unit.frames.stop * hop)
                 again = np.take(block.tracks[unit.place], span, mode="clip") * inside
-                if np.vecdot(again, sound) > _SAME_SOUND * np.linalg.norm(again) * np.linalg.norm(
-                    sound
-                ):
+                sizes = np.linalg.norm(again) * np.linalg.norm(sound)
+                if np.vecdot(again, sound) > _SAME_SOUND * sizes:
                     owners[index] = person
     return owners
 

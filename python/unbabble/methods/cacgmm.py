@@ -1,7 +1,6 @@
 """The quick method: masks from the angular Gaussian mixture, started at the places found."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from unbabble.base.arrays import Complexes, Floats
 from unbabble.dsp.stft import Stft
@@ -25,10 +24,10 @@ class CacgmmModel:
     n_sources: int
     classes: AngularGaussians
 
-    def predict(self, block: Floats, task: Task) -> tuple[MaskEstimate, Self]:
+    def predict(self, block: Floats, task: Task) -> MaskEstimate:
         x = self.stft.forward(block, task.threads)
         masks = self.classes.posteriors(self.classes.space.apply(x, task.threads), task.threads)
-        return _estimate(self.classes, x, masks, task), self
+        return _estimate(self.classes, x, masks, task)
 
     def steering(self) -> Complexes:
         return self.classes.steering()

@@ -6,7 +6,6 @@ tracks of the one before.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -54,7 +53,7 @@ class FullRankModel:
     classes: AngularGaussians
     noise_power: Tiles
 
-    def predict(self, block: Floats, task: Task) -> tuple[GaussianEstimate, Self]:
+    def predict(self, block: Floats, task: Task) -> GaussianEstimate:
         """Fit only the sources' powers: a block may hold too little of a talker for the rest."""
         stft, space, threads = self.stft, self.classes.space, task.threads
         x = stft.forward(block, threads)
@@ -62,7 +61,7 @@ class FullRankModel:
         masks, scatter = self.classes.posteriors(y, threads), self.classes.scatter
         model = LocalGaussian.resume(stft, space, y, masks, scatter, self.noise_power)
         model.fit(_BLOCK_ITERATIONS, task.seed, threads, learn_covariance=False)
-        return GaussianEstimate(x, model), self
+        return GaussianEstimate(x, model)
 
     def steering(self) -> Complexes:
         return self.classes.steering()

@@ -1,7 +1,6 @@
 """Masks from clusters of Hermitian angles (Reju, Koh and Soon, 2010). See docs/papers.md."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -36,10 +35,10 @@ class HermitianModel:
         z = self.space.apply(x, threads) if self.space else x
         return self.clusters.masks(z, self.fuzziness, threads)
 
-    def predict(self, block: Floats, task: Task) -> tuple[MaskEstimate, Self]:
+    def predict(self, block: Floats, task: Task) -> MaskEstimate:
         x = self.stft.forward(block, task.threads)
         masks = self.masks(x, task.threads)
-        return MaskEstimate(self.stft, x, masks, self.n_sources, None, task.seed), self
+        return MaskEstimate(self.stft, x, masks, self.n_sources, None, task.seed)
 
     def steering(self) -> Complexes:
         return directions.steering(self.transfer_functions, self.stft, self.n_sources)

@@ -1,6 +1,6 @@
 """The contract between a method and the pipeline.
 
-A method fits a model to audio. The model then takes one block after another.
+A method fits a model to audio. The model then takes any block of the same recording.
 """
 
 from dataclasses import dataclass
@@ -40,8 +40,8 @@ class Model(Protocol):
     @property
     def n_sources(self) -> int: ...
 
-    def predict(self, block: Floats, task: Task) -> tuple[Estimate, "Model"]:
-        """Masks or covariances for a block (channel, sample), and the model for the next one."""
+    def predict(self, block: Floats, task: Task) -> Estimate:
+        """Masks or covariances for a block (channel, sample)."""
 
     def steering(self) -> Complexes:
         """(bin, source, channel): each source's transfer function, at any scale."""

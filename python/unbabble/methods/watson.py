@@ -1,7 +1,6 @@
 """Permutation-free Watson clustering (Ito, Araki and Nakatani, 2015). See docs/papers.md."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -34,11 +33,11 @@ class WatsonModel:
         gamma = posteriors(z, self.scatter, self.stft, self.options, threads)
         return gamma if self.options.masks == "soft" else watson.binary_masks(gamma)
 
-    def predict(self, block: Floats, task: Task) -> tuple[MaskEstimate, Self]:
+    def predict(self, block: Floats, task: Task) -> MaskEstimate:
         x = self.stft.forward(block, task.threads)
         masks = self.masks(x, task.threads)
         space = self.space if self.options.whiten else None
-        return MaskEstimate(self.stft, x, masks, self.n_sources, space, task.seed), self
+        return MaskEstimate(self.stft, x, masks, self.n_sources, space, task.seed)
 
     def steering(self) -> Complexes:
         functions = directions.transfer_functions(self.scatter, self.space, 1)

@@ -43,7 +43,7 @@ def plan(talk: Talk, task: Task, options: Options, progress: Progress) -> Plan:
     confidence *= fitted.confidence
     if model is None:
         return Plan(sources, confidence, [])
-    estimate = fitted.estimate or model.predict(audio, task)[0]
+    estimate = fitted.estimate or model.predict(audio, task)
     hearing = Hearing.of(estimate, len(sources), task.reference, task.threads)
     microphones = np.take(rows, hearing.microphones(task.reference))
     if audio.shape[1] == length:
@@ -54,10 +54,9 @@ def plan(talk: Talk, task: Task, options: Options, progress: Progress) -> Plan:
 
 def _blockwise(talk: Talk, task: Task, model: Model) -> Iterator[Part]:
     def voiced(window: Window, raw: Floats, threads: int) -> Voiced:
-        nonlocal model
         local = replace(task, threads=threads)
         audio = as_fitted(raw, local)
-        estimate, model = model.predict(audio, local)
+        estimate = model.predict(audio, local)
         return Voiced(window, raw, audio, model, estimate, np.arange(model.n_sources))
 
     whole = Stretch(0, talk.n_samples, talk.lasting_rows())
