@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.21)
 project(unbabble LANGUAGES CXX)
 
 set(UNBABBLE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
-option(UNBABBLE_AVX512 "Build the AVX-512 kernels even if this CPU cannot run them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -27,7 +26,7 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # Small matrices stay in registers only when unrolled.
   add_compile_options(--param=max-completely-peeled-insns=3000
                       -Wno-maybe-uninitialized -Wno-uninitialized -Wno-free-nonheap-object) # false alarms
-  # These passes take a third of the compile time, and the kernels are as quick without them.
+  # These passes slow the build, and the kernels are as quick without them.
   add_compile_options(-fno-unswitch-loops -fno-split-loops -fno-split-paths -fno-ipa-cp-clone
                       -fno-gcse-after-reload -fno-schedule-insns2 -fno-loop-unroll-and-jam
                       -fno-tree-slp-vectorize -fno-tree-partial-pre -fno-predictive-commoning)
@@ -42,11 +41,12 @@ set(isas baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64"
    AND NOT UNBABBLE_SANITIZE STREQUAL "thread")
   list(APPEND isas avx2)
-  if(NOT UNBABBLE_AVX512 AND NOT CMAKE_CROSSCOMPILING AND NOT MSVC)
+  if(NOT CMAKE_CROSSCOMPILING AND NOT MSVC) # Unless it is given, the option follows this CPU.
     include(CheckCXXSourceRuns)
-    check_cxx_source_runs("int main() { return !!__builtin_cpu_supports(\"avx512bw\"); }" NO_AVX512)
+    check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512bw\"); }"
+                          UNBABBLE_AVX512)
   endif()
-  if(UNBABBLE_AVX512 OR NOT NO_AVX512)
+  if(UNBABBLE_AVX512 OR NOT DEFINED UNBABBLE_AVX512)
     list(APPEND isas avx512)
   endif()
   list(GET isas -1 widest)
