@@ -20,8 +20,8 @@ std::vector<std::string> supported_isas() {
 #ifdef UNBABBLE_X86
   const auto cpu = xsimd::available_architectures();
   if (cpu.fma3_avx2) names.emplace_back("avx2");
-  const bool avx512 = cpu.fma3_avx2 && cpu.avx512bw && cpu.avx512dq && cpu.avx512cd;
-  if (avx512 && Isa::UNBABBLE_WIDEST == Isa::avx512) names.emplace_back("avx512");
+  if (cpu.fma3_avx2 && cpu.avx512bw && cpu.avx512dq && cpu.avx512cd) names.emplace_back("avx512");
+  names.resize(std::min(names.size(), static_cast<std::size_t>(Isa::UNBABBLE_WIDEST) + 1));
 #endif
   return names;
 }
