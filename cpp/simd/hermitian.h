@@ -144,12 +144,13 @@ XSIMD_INLINE void factorise(Channels m, Vec* h) {
     Column<Channels> row;  // (L D)_ij
     Vec pivot = h[i * m + i];
     const Vec floor = xsimd::fma(pivot, Vec(1e-6F), Vec(kTiny));
+    for (Index j = 0; j < i; ++j) row[j] = below(m, h, i, j);
     for (Index j = 0; j < i; ++j) {
-      row[j] = below(m, h, i, j);
-      for (Index l = 0; l < j; ++l) row[j].subtract_inner(below(m, h, j, l), row[l]);
-      const Complex factor = row[j] * h[j * m + j];
+      const Complex done = row[j];
+      for (Index l = j + 1; l < i; ++l) row[l].subtract_inner(below(m, h, l, j), done);
+      const Complex factor = done * h[j * m + j];
       set_below(m, h, i, j, factor);
-      pivot = xsimd::fnma(factor.im, row[j].im, xsimd::fnma(factor.re, row[j].re, pivot));
+      pivot = xsimd::fnma(factor.im, done.im, xsimd::fnma(factor.re, done.re, pivot));
     }
     h[i * m + i] = 1.F / xsimd::max(pivot, floor);
   }
@@ -165,8 +166,9 @@ inline Vec log_determinant(Index m, const Vec* factors) {
 // z = L^-1 z, from the factors.
 template <class Channels>
 XSIMD_INLINE void substitute_forward(Channels m, const Vec* factors, Complex* z) {
-  for (Index i = 1; i < m; ++i) {
-    for (Index j = 0; j < i; ++j) z[i].subtract_product(below(m, factors, i, j), z[j]);
+  for (Index j = 0; j < m; ++j) {
+    const Complex done = z[j];
+    for (Index i = j + 1; i < m; ++i) z[i].subtract_product(below(m, factors, i, j), done);
   }
 }
 
@@ -174,10 +176,10 @@ XSIMD_INLINE void substitute_forward(Channels m, const Vec* factors, Complex* z)
 template <class Channels>
 XSIMD_INLINE void solve(Channels m, const Vec* factors, Complex* z) {
   substitute_forward(m, factors, z);
-  for (Index step = 0; step < m; ++step) {
-    const Index i = m - 1 - step;
-    z[i] = z[i] * factors[i * m + i];
-    for (Index j = i + 1; j < m; ++j) z[i].subtract_inner(below(m, factors, j, i), z[j]);
+  for (Index i = 0; i < m; ++i) z[i] = z[i] * factors[i * m + i];
+  for (Index j = m - 1; j > 0; --j) {
+    const Complex done = z[j];
+    for (Index i = 0; i < j; ++i) z[i].subtract_inner(below(m, factors, j, i), done);
   }
 }
 

@@ -77,24 +77,15 @@ class Prediction {
     for (Planes& panel : sums_) {
       for (Buffer& plane : panel) std::fill(plane.begin(), plane.end(), 0.F);
     }
-    std::array<std::array<Vec, kPanel * kFrames>, kPlanes> weighted;
+    std::array<Vec, kPanel * kFrames> weighted;
     for (Index start = 0; start < frames_; start += kFrames) {
       const Index count = std::min(kFrames, frames_ - start);
-      for (Index first = 0; first < rows_; first += kPanel) {
-        const Index rows = std::min(kPanel, rows_ - first);
-        for (Index i = 0; i < rows; ++i) {
-          const auto [re, im, step] = signal(first + i);
-          for (Index c = 0, t = start; c < count; ++c, ++t) {
-            const Complex value = Complex{re[t * step], im[t * step]} * weights_[t];
-            weighted[0][c * kPanel + i] = value.re;
-            weighted[1][c * kPanel + i] = value.im;
-            weighted[2][c * kPanel + i] = value.re + value.im;
-          }
-        }
-        for (Index plane = 0; plane < kPlanes; ++plane) {
-          multiply<true>({weighted[plane].data(), 1, kPanel},
-                         {&past_[plane][start * step_], step_, 1}, rows, count, width(first),
-                         sums_[first / kPanel][plane].data());
+      for (Index plane = 0; plane < kPlanes; ++plane) {
+        for (Index first = 0; first < rows_; first += kPanel) {
+          const Index rows = std::min(kPanel, rows_ - first);
+          for (Index i = 0; i < rows; ++i) weigh_row(first + i, plane, start, count, &weighted[i]);
+          multiply<true>({weighted.data(), 1, kPanel}, {&past_[plane][start * step_], step_, 1},
+                         rows, count, width(first), sums_[first / kPanel][plane].data());
         }
       }
     }
@@ -155,6 +146,16 @@ class Prediction {
     return {&error_[2 * (i - size_)], &error_[2 * (i - size_) + 1], padded(outputs_)};
   }
 
+  // One plane of that entry times the weights, for `count` frames, kPanel apart.
+  void weigh_row(Index i, Index plane, Index start, Index count, Vec* out) const {
+    const auto [re, im, step] = signal(i);
+    const Vec* weights = weights_.data();
+    const Vec* part = plane == 1 ? im : re;
+    for (Index t = start; t < start + count; ++t, out += kPanel) {
+      *out = (plane == 2 ? re[t * step] + im[t * step] : part[t * step]) * weights[t];
+    }
+  }
+
   Vec power(Index t) {
     Vec total(0.F);
     for (Index i = 0; i < outputs_; ++i) total = xsimd::fma(error(t)[i], error(t)[i], total);
@@ -188,7 +189,9 @@ class Prediction {
 
 template <>
 void wpe<kIsa>(const WpeProblem& problem, Tiles out, Team& team) {
-  for_lanes(team, problem.x.shape[0], [&](Lanes lanes) {
+  // A task is one vector, since short frames have too few tiles to share out evenly.
+  team.run(problem.x.shape[0] * kTile / kWidth, [&](Index task) {
+    const Lanes lanes{task * kWidth / kTile, task * kWidth % kTile};
     Prediction prediction(problem, lanes);
     for (int iteration = 0; iteration < problem.iterations; ++iteration) {
       prediction.weigh();
