@@ -22,7 +22,8 @@ class AngularGaussian {
  public:
   static constexpr bool kAligns = false;
 
-  AngularGaussian(Channels m, Index classes) : m_(m), classes_(classes) {}
+  AngularGaussian(Channels m, const MixtureProblem& problem)
+      : m_(m), classes_(problem.scatter.shape[1]) {}
 
   // A = B^-1 with B scaled to determinant 1, which leaves the density q^-M.
   void prepare(Index /*k*/, Vec* h) const {

@@ -5,7 +5,7 @@
 //   M step   scatter[k, f] = sum over t of gamma u(q) z z^H
 //            alpha[k, t] ~ sum over f of saliency gamma           weight
 //
-// A Density is built from (m, classes) for one vector of bins, and provides:
+// A Density is built from (m, problem) for one vector of bins, and provides:
 //   prepare(k, h)          turns class k's scatter, in place, into A
 //   likelihoods(q, p, u)   p, at most 1 and up to a factor common to the classes, and u
 //   finish(h)              scales a new scatter
@@ -29,7 +29,7 @@ class Likelihoods {
   static constexpr Index kFrames = kChunk<Channels>;
 
   Likelihoods(Channels m, Lanes lanes, const MixtureProblem& problem)
-      : density(m, problem.scatter.shape[1]),
+      : density(m, problem),
         features(zeros(kFrames * padded(m * m))),
         m_(m),
         lanes_(lanes),

@@ -14,6 +14,7 @@ struct MixtureWeights {
   View<const float, 2> share;  // (band, band) how much row's weights draw on column's posteriors
   View<const float, 2> activity_mask;  // (class, frame) factor on the weights; optional
   float pseudo_count = 0;              // added to each class: phi - 1 of a Dirichlet prior
+  bool by_mass = false;  // each bin also weighs its classes by their scatter's trace; Watson only
 };
 
 struct MixtureSchedule {

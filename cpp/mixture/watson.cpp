@@ -105,16 +105,17 @@ XSIMD_INLINE Vec bounded_exp2(Vec x) {
   return xsimd::bitwise_cast<float>(bits(sum) + (bits(shifted) << 23));
 }
 
-template <class Channels, bool Binwise>
-class WatsonDensity {
+template <class Channels>
+class Watson {
  public:
   static constexpr bool kAligns = true;
 
-  WatsonDensity(Channels m, Index classes) : m_(m), classes_(classes) {}
+  Watson(Channels m, const MixtureProblem& problem)
+      : m_(m), classes_(problem.scatter.shape[1]), by_mass_(problem.weights.by_mass) {}
 
   // A = kappa (I - a a^H), so that log W = log_peak - q. All of them are kept in bits.
   void prepare(Index k, Vec* h) {
-    const Vec log_mass = Binwise ? xsimd::log(trace(m_, h) + kTiny) : Vec(0.F);
+    const Vec log_mass = by_mass_ ? xsimd::log(trace(m_, h) + kTiny) : Vec(0.F);
     const auto [kappa, log_peak] = concentration(m_, leading_projector(m_, h));
     constexpr float kBits = std::numbers::log2e_v<float>;
     scale(m_, h, -kBits * kappa);
@@ -145,6 +146,7 @@ class WatsonDensity {
   static constexpr Index kFrames = kChunk<Channels>;
   Channels m_;
   Index classes_;
+  bool by_mass_;
   std::array<Vec, kMaxClasses> offset_{};
 };
 
@@ -153,7 +155,8 @@ class NearestOrientation {
  public:
   static constexpr bool kAligns = false;
 
-  NearestOrientation(Channels m, Index classes) : m_(m), classes_(classes) {}
+  NearestOrientation(Channels m, const MixtureProblem& problem)
+      : m_(m), classes_(problem.scatter.shape[1]) {}
 
   // A = a a^H, so that q is the squared cosine of the angle.
   void prepare(Index /*k*/, Vec* h) const { leading_projector(m_, h); }
@@ -177,11 +180,6 @@ class NearestOrientation {
   Index classes_;
 };
 
-template <class Channels>
-using Watson = WatsonDensity<Channels, false>;
-template <class Channels>
-using BinwiseWatson = WatsonDensity<Channels, true>;
-
 }  // namespace
 
 template <>
@@ -189,10 +187,11 @@ void fit_watson<kIsa>(const MixtureProblem& problem, Team& team) {
   fit_mixture<Watson>(problem, team);
 }
 
-// The baseline is not worth a copy of the loop for each channel count.
 template <>
 void fit_binwise_watson<kIsa>(const MixtureProblem& problem, Team& team) {
-  MixtureEm<BinwiseWatson, Index>(problem.observations.shape[2] / 2, problem).run(team);
+  MixtureProblem binwise = problem;
+  binwise.weights.by_mass = true;
+  fit_watson<kIsa>(binwise, team);
 }
 
 template <>
