@@ -29,7 +29,8 @@ std::vector<std::string> supported_isas() {
 void select_isa(const std::string& name) {
   const auto names = supported_isas();
   const auto found = std::ranges::find(names, name);
-  if (found == names.end()) throw std::invalid_argument("this CPU does not run '" + name + "'");
+  if (found == names.end())
+    throw std::invalid_argument("'" + name + "' was not built, or this CPU lacks it");
   active() = static_cast<Isa>(found - names.begin());
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unbabble import _core
 from unbabble.base.arrays import Floats
 from unbabble.dsp.stft import Stft
 from unbabble.dsp.tiles import Tiles
@@ -86,9 +87,9 @@ def retraced(places: Places, audio: Floats, tracks: Floats, threads: int) -> Pla
     Whole bands of two places are often swapped, which costs the mixture no likelihood. One pure
     delay for each ties its bands together. Some of the old weights stay, as it can mislead too.
     """
-    heard = onset_spectrogram(audio, places.stft.sample_rate, threads)
-    found = Candidates.alike(heard, places.count, threads)
-    shares = found.stft.shares(tracks, threads)[: len(found.x), :, :-1]
+    rate = places.stft.sample_rate
+    found = Candidates.alike(onset_spectrogram(audio, rate, threads), places.count, threads)
+    shares = _core.power_shares(onset_spectrogram(tracks, rate, threads).x, threads)[:, :, :-1]
     found.mixture.scatter = found.direct_paths(np.square(shares))
     found.mixture.weights[:] = shares.mean((0, 3)).T + 0.1
     found.refit(2, learn_shapes=False)

@@ -92,7 +92,7 @@ def by_listening(
         if space is None:
             spread = np.linspace(first, total - 1, batch).astype(np.intp)
             excerpts = splice(read, spans_of(np.append(spread, snippets), sample_rate), sample_rate)
-            x = onset_spectrogram(excerpts, sample_rate, threads)[1]
+            x = onset_spectrogram(excerpts, sample_rate, threads).x
             space = Whitening.fit(x, threads, DIMENSIONS)
         new = _signatures(audio, snippets, sample_rate, space, threads)
         if pool is not None:
