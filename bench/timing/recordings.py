@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.fft import irfft, rfft, rfftfreq
 from scipy.signal import resample_poly
 
-VOICES = sorted((Path(__file__).parents[2] / "tests" / "data").glob("voice_*.ogg"))
+VOICES = sorted((Path(__file__).parents[2] / "tests" / "data").glob("voice_[012].ogg"))  # all differ
 LOOP_SECONDS = 30.0  # a longer recording repeats, under fresh noise
 RT60 = 0.3
 SPEED_OF_SOUND = 343.0
@@ -37,10 +37,10 @@ class Shape:
 
 
 def _dry(talker: int, shape: Shape, length: int) -> NDArray[np.float32]:
-    """A voice that is used a second time is slowed down."""
+    """A voice that is used again is slowed down, so as to be someone else's."""
     again, index = divmod(talker, len(VOICES))
     voice, rate = soundfile.read(VOICES[index], dtype="float32")
-    voice = resample_poly(voice / voice.std(), shape.rate * (8 + again), rate * 8)
+    voice = resample_poly(voice / voice.std(), shape.rate * (4 + again), rate * 4)
     voice = np.resize(voice, length)
     voice[int(shape.talking * length) :] = 0
     return np.roll(voice, talker * length // shape.talkers)
