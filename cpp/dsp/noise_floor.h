@@ -10,9 +10,11 @@ inline namespace UNBABBLE_ISA {
 // count, and the result is at least that.
 inline Vec noise_floor(const Buffer& powers, float silence) {
   const auto count_to = [&](Vec level) {
-    Vec count(0.F);
-    for (const Vec& power : powers) count += xsimd::select(power <= level, Vec(1.F), Vec(0.F));
-    return count;
+    xsimd::batch<std::int32_t> count(0);  // each sum of floats would wait for the last
+    for (const Vec& power : powers) {
+      count = xsimd::incr_if(count, xsimd::batch_bool_cast<std::int32_t>(power <= level));
+    }
+    return xsimd::to_float(count);
   };
   const Vec wanted = 0.1F * static_cast<float>(powers.size()) + 0.9F * count_to(silence);
   Vec level(silence);

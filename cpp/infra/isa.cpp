@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <stdexcept>
-#include <xsimd/xsimd.hpp>
+#include <xsimd/config/xsimd_cpuid.hpp>
 
 namespace unbabble {
 namespace {
