@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy.fft import irfft, rfft, rfftfreq
 from scipy.signal import resample_poly
 
-VOICES = sorted((Path(__file__).parents[2] / "tests" / "data").glob("voice_[012].ogg"))  # all differ
+VOICES = sorted((Path(__file__).parents[2] / "tests" / "data").glob("voice_[012].ogg"))
+"""The other files have the same three voices."""
 LOOP_SECONDS = 30.0  # a longer recording repeats, under fresh noise
 RT60 = 0.3
 SPEED_OF_SOUND = 343.0
